@@ -1,0 +1,1 @@
+"""Bringing one scan onto another, or into the standard pose."""

@@ -1,0 +1,64 @@
+"""Scans as registration sees them: coarse, and with greys on a common scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+import torch
+from scipy import ndimage
+
+from synthceph.imaging.geometry import Grid
+from synthceph.imaging.greys import AIR_HU, DENSE_BONE_HU, SOFT_HU, GreyScale
+from synthceph.imaging.resampling import shrunk
+from synthceph.learning.fields import blur, sample
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Air is 0 and soft tissue 1. In a CT, dense bone is 2."""
+
+    values: torch.Tensor
+    covered: torch.Tensor  # False where the scanner saw nothing, as outside a round field.
+    grid: Grid
+
+    @classmethod
+    def of(cls, image: sitk.Image, spacing_mm: float, scale: GreyScale | None = None) -> "Scan":
+        small = shrunk(image, spacing_mm)
+        greys = sitk.GetArrayViewFromImage(small)
+        scale = scale or GreyScale.of(greys)
+        values = np.interp(scale.to_hu(greys), [AIR_HU, SOFT_HU, 2 * DENSE_BONE_HU - SOFT_HU], [0, 1, 3])
+        return cls(torch.from_numpy(values).float(), torch.from_numpy(_coverage(greys, values)), Grid.of(small))
+
+    def smoothed(self, sigma_mm: float) -> "Scan":
+        sigmas = (sigma_mm / self.grid.spacing[::-1]).tolist()
+        weight = self.covered.float()
+        values = blur(self.values * weight, sigmas) / blur(weight, sigmas).clamp(min=1e-3)
+        return Scan(values, self.covered, self.grid)
+
+    def coarser(self, spacing_mm: float) -> "Scan":
+        values, covered = (
+            shrunk(self.grid.image(part.float().numpy()), spacing_mm) for part in (self.values, self.covered)
+        )
+        return Scan(
+            torch.from_numpy(sitk.GetArrayFromImage(values)),
+            torch.from_numpy(sitk.GetArrayFromImage(covered) > 0.9),
+            Grid.of(values),
+        )
+
+    def at(self, points: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The values at LPS `points` of any shape, and whether each point was scanned."""
+        to_index = torch.from_numpy(self.grid.lps_to_index[2::-1].copy()).to(points.dtype)
+        indices = points @ to_index[:, :3].T + to_index[:, 3]
+        values = sample(self.values, indices.reshape(1, 1, -1, 3), "border").reshape(points.shape[:-1])
+        nearest = indices.detach().round().long()
+        inside = torch.minimum(nearest.clamp(min=0), torch.tensor(self.values.shape) - 1)
+        return values, (nearest == inside).all(-1) & self.covered[inside.unbind(-1)]
+
+
+def _coverage(greys: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The lowest value is padding if the scan has plenty of air besides. Otherwise it is the air."""
+    lowest = greys == greys.min()
+    if lowest.mean() < 0.02 or (values[~lowest] < 0.15).mean() < 0.15:
+        return np.ones(greys.shape, bool)
+    # One voxel more, as the padding is averaged into its neighbours.
+    return ~ndimage.maximum_filter(ndimage.minimum_filter(lowest, 3), 5)

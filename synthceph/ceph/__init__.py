@@ -1,0 +1,1 @@
+"""From a CBCT or a radiograph to cephalometric landmarks."""

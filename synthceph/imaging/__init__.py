@@ -1,0 +1,1 @@
+"""Images and their geometry. Positions are LPS millimetres; arrays are indexed z, y, x."""

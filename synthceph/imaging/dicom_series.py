@@ -1,0 +1,81 @@
+"""Reads a DICOM folder, with each slice where its own header puts it."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import SimpleITK as sitk
+from pydicom.errors import InvalidDicomError
+
+from synthceph.errors import SynthCephError
+from synthceph.imaging.geometry import Grid, affine
+
+_SAME_PLACE_MM = 0.01
+
+
+def read_series(folder: Path, check_size: Callable[[tuple[int, ...]], None]) -> sitk.Image:
+    slices = _only_series(folder)
+    first = slices[0]
+    check_size((first.Columns, first.Rows, len(slices) * int(first.get("NumberOfFrames") or 1)))
+    if len(slices) == 1:
+        return sitk.ReadImage(str(first.filename))
+    if not all(one.get("ImagePositionPatient") and one.get("ImageOrientationPatient") for one in slices):
+        raise SynthCephError("The DICOM images do not say where they lie, so they do not form a volume.")
+    along_row, down_column = np.reshape(np.array(first.ImageOrientationPatient, float), (2, 3))
+    corners = np.array([one.ImagePositionPatient for one in slices], float)
+    heights = corners @ np.cross(along_row, down_column)
+    order = np.argsort(heights)
+    corners, heights = corners[order], heights[order]
+    _check_gaps(np.diff(heights))
+
+    stack = sitk.ReadImage([str(slices[index].filename) for index in order])
+    if np.abs(heights - np.linspace(heights[0], heights[-1], len(heights))).max() > 0.05 * np.diff(heights).min():
+        stack = sitk.GetImageFromArray(_evenly_spaced(sitk.GetArrayViewFromImage(stack), heights))
+    # Under gantry tilt this step is not the slices' normal, and the grid is sheared to match.
+    step = (corners[-1] - corners[0]) / (stack.GetDepth() - 1)
+    row_mm, column_mm = map(float, first.PixelSpacing)
+    steps = np.column_stack([along_row * column_mm, down_column * row_mm, step])
+    return Grid(stack.GetSize(), affine(steps, corners[0])).place(stack)
+
+
+def _only_series(folder: Path) -> list[pydicom.FileDataset]:
+    series: dict[str, dict[str, pydicom.FileDataset]] = defaultdict(dict)
+    for path in sorted(path for path in folder.rglob("*") if path.is_file()):
+        try:
+            header = pydicom.dcmread(path, stop_before_pixels=True)
+        except InvalidDicomError:
+            continue
+        if "Rows" in header and "LOCALIZER" not in header.get("ImageType", ()):
+            series[header.get("SeriesInstanceUID", "")][header.get("SOPInstanceUID", path.name)] = header
+    found = [list(images.values()) for images in series.values()]
+    if not found:
+        raise SynthCephError(f"{folder.name} holds no DICOM images.")
+    if len(found) > 1:
+        listed = "; ".join(f'"{one[0].get("SeriesDescription", "")}" ({len(one)} files)' for one in found)
+        raise SynthCephError(
+            f"{folder.name} holds {len(found)} DICOM series: {listed}. "
+            "Put one in a folder of its own, or load it through Slicer's DICOM module."
+        )
+    return found[0]
+
+
+def _check_gaps(gaps: np.ndarray) -> None:
+    if gaps.min() < _SAME_PLACE_MM:
+        raise SynthCephError("The DICOM series has several images at one position, such as echoes or time points.")
+    # A change of slice spacing is a step that lasts. A lost file is one gap wider than both its neighbours.
+    beside = np.pad(gaps, 1)
+    lone = gaps > 1.8 * np.maximum(beside[:-2], beside[2:])
+    if len(gaps) > 1 and lone.any():
+        raise SynthCephError(f"Slices are missing from the DICOM series: there is a gap of {gaps[lone].max():.1f} mm.")
+
+
+def _evenly_spaced(voxels: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    count = round((heights[-1] - heights[0]) / np.percentile(np.diff(heights), 25)) + 1
+    positions = np.interp(np.linspace(heights[0], heights[-1], count), heights, np.arange(len(heights)))
+    even = np.empty((count, *voxels.shape[1:]), np.float32)
+    for index, position in enumerate(positions):
+        below = min(int(position), len(heights) - 2)
+        even[index] = voxels[below] * (below + 1 - position) + voxels[below + 1] * (position - below)
+    return even

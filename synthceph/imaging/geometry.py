@@ -1,0 +1,104 @@
+"""Voxel grids and 4 x 4 matrices."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+
+Matrix = np.ndarray
+"""A 4 x 4 affine map of x, y, z positions."""
+
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+
+
+def affine(linear: np.ndarray, offset: np.ndarray) -> Matrix:
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = linear, offset
+    return matrix
+
+
+def translation(offset: np.ndarray) -> Matrix:
+    return affine(np.eye(3), offset)
+
+
+def moved(points: np.ndarray, matrix: Matrix) -> np.ndarray:
+    return points @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def nearest_rotation(linear: np.ndarray) -> np.ndarray:
+    left, _, right = np.linalg.svd(linear)
+    return left @ right
+
+
+def as_transform(matrix: Matrix) -> sitk.AffineTransform:
+    return sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), matrix[:3, 3].tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Where an image's voxels lie. `size` and indices are in x, y, z order."""
+
+    size: tuple[int, ...]
+    index_to_lps: Matrix
+
+    @classmethod
+    def of(cls, image: sitk.Image) -> "Grid":
+        steps = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
+        return cls(image.GetSize(), affine(steps, np.array(image.GetOrigin())))
+
+    @classmethod
+    def covering(cls, points: np.ndarray, spacing: float | np.ndarray, axes: np.ndarray | None = None) -> "Grid":
+        """The smallest grid whose voxels fill the box around `points`, along the columns of `axes`."""
+        steps = (np.eye(3) if axes is None else axes) * spacing
+        along = points @ np.linalg.inv(steps).T
+        low, high = along.min(0), along.max(0)
+        size = np.ceil(high - low - 1e-6).clip(min=1)
+        return cls(tuple(int(count) for count in size), affine(steps, steps @ (low + high - size + 1) / 2))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.size[::-1]
+
+    @property
+    def spacing(self) -> np.ndarray:
+        return np.linalg.norm(self.index_to_lps[:3, :3], axis=0)
+
+    @property
+    def axes(self) -> np.ndarray:
+        return self.index_to_lps[:3, :3] / self.spacing
+
+    @property
+    def lps_to_index(self) -> Matrix:
+        return np.linalg.inv(self.index_to_lps)
+
+    def corners(self, mask: np.ndarray | None = None) -> np.ndarray:
+        """The outer corners of the whole grid, or of the box around `mask`."""
+        if mask is None:
+            ranges = [(-0.5, count - 0.5) for count in self.size]
+        else:
+            filled = [np.flatnonzero(mask.any(others)) for others in ((0, 1), (0, 2), (1, 2))]
+            ranges = [(indices[0] - 0.5, indices[-1] + 0.5) for indices in filled]
+        return moved(np.array(list(itertools.product(*ranges))), self.index_to_lps)
+
+    def positions(self, mask: np.ndarray) -> np.ndarray:
+        return moved(np.argwhere(mask)[:, ::-1], self.index_to_lps)
+
+    def moved(self, matrix: Matrix) -> "Grid":
+        return Grid(self.size, matrix @ self.index_to_lps)
+
+    def upright_axes(self) -> np.ndarray:
+        """The grid's own axes, reordered and flipped to lie as near as they can to left, posterior and superior."""
+        orders = (self.axes[:, order] for order in itertools.permutations(range(3)))
+        axes = max(orders, key=lambda candidate: np.abs(candidate.diagonal()).sum())
+        return axes * np.where(axes.diagonal() < 0, -1, 1)
+
+    def place(self, image: sitk.Image) -> sitk.Image:
+        """Gives `image` this geometry, in place."""
+        image.SetOrigin(self.index_to_lps[:3, 3].tolist())
+        image.SetSpacing(self.spacing.tolist())
+        image.SetDirection(self.axes.ravel().tolist())
+        return image
+
+    def image(self, voxels: np.ndarray) -> sitk.Image:
+        return self.place(sitk.GetImageFromArray(voxels, isVector=False))

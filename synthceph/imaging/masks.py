@@ -1,0 +1,36 @@
+"""Connected pieces of a mask."""
+
+import numpy as np
+from scipy import ndimage
+
+
+def pieces_of_at_least(mask: np.ndarray, voxels: float) -> np.ndarray:
+    labels, sizes = _pieces(mask)
+    return (sizes >= max(voxels, 1))[labels]
+
+
+def main_pieces(mask: np.ndarray, share: float = 1.0) -> np.ndarray:
+    """The largest piece, with any that has at least `share` of its size."""
+    labels, sizes = _pieces(mask)
+    return (sizes >= max(share * sizes.max(), 1))[labels]
+
+
+def body(tissue: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """The patient without a couch, pillow or chin rest, and with a margin that keeps the skin's soft edge."""
+    thin, margin = (tuple(2 * np.ceil(mm / spacing[::-1] - 0.25).astype(int) + 1) for mm in (2.0, 6.0))
+    bulk = ndimage.maximum_filter(main_pieces(ndimage.minimum_filter(tissue, thin), 0.5), margin)
+    return bulk | enclosed(bulk)
+
+
+def enclosed(mask: np.ndarray) -> np.ndarray:
+    """Voxels with the mask on both sides of them along at least two axes, as in a sinus or the airway."""
+    sides = np.zeros(mask.shape, np.uint8)
+    for axis in range(3):
+        ahead = np.flip(np.logical_or.accumulate(np.flip(mask, axis), axis), axis)
+        sides += np.logical_or.accumulate(mask, axis) & ahead
+    return sides >= 2
+
+
+def _pieces(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    labels, count = ndimage.label(mask)
+    return labels, np.bincount(labels[mask], minlength=count + 1)

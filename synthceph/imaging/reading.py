@@ -1,0 +1,112 @@
+"""Reads and checks the user's images."""
+
+import math
+import os
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from synthceph.errors import SynthCephError
+from synthceph.imaging.geometry import Grid
+
+Source = sitk.Image | str | os.PathLike[str]
+"""An image, an image file or a DICOM folder."""
+
+MAX_VOXELS = 1400**3
+_SPAN_MM = (30, 2000)
+
+
+def read_volume(source: Source) -> sitk.Image:
+    image = read_image(source)
+    if is_flat(image):
+        raise SynthCephError("This is a single 2D image, and a volume is needed.")
+    return image
+
+
+def read_image(source: Source) -> sitk.Image:
+    """A 3D image of finite grey values. A 2D one comes back as a single slice."""
+    image = source if isinstance(source, sitk.Image) else _read(Path(source))
+    if image.GetDimension() == 2:
+        image = sitk.JoinSeries(image)
+    if image.GetDimension() == 4 and image.GetSize()[3] == 1:
+        image = image[:, :, :, 0]
+    _check_size(image.GetSize())
+    if image.GetNumberOfComponentsPerPixel() > 1:
+        if not is_flat(image):
+            raise SynthCephError("The volume has several values in each voxel. Choose a single grey volume.")
+        colours = sitk.GetArrayViewFromImage(image)
+        image = Grid.of(image).image(colours[..., : 3 if colours.shape[-1] > 2 else 1].mean(-1, dtype=np.float32))
+    voxels = sitk.GetArrayViewFromImage(image)
+    low, high = voxels.min(), voxels.max()
+    if not (np.isfinite(low) and np.isfinite(high)):
+        finite = np.isfinite(voxels)
+        low, high = voxels.min(where=finite, initial=np.inf), voxels.max(where=finite, initial=-np.inf)
+        image = Grid.of(image).image(np.where(finite, voxels, low))
+    if not low < high:
+        raise SynthCephError("The image is empty: it has one grey value throughout.")
+    if not is_flat(image):
+        _check_span(Grid.of(image))
+    return image
+
+
+def is_flat(image: sitk.Image) -> bool:
+    return image.GetSize()[2] == 1
+
+
+def case_name(path: Path) -> str:
+    """A folder's name, or a file's without its extensions."""
+    path = Path(os.path.abspath(path))
+    return path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
+
+
+def _read(path: Path) -> sitk.Image:
+    if not path.exists():
+        raise SynthCephError(f"{path} does not exist.")
+    try:
+        if path.is_dir():
+            from synthceph.imaging.dicom_series import read_series  # Spares other inputs the import of pydicom.
+
+            return read_series(path, _check_size)
+        reader = sitk.ImageFileReader()
+        reader.SetFileName(str(path))
+        reader.ReadImageInformation()
+        _check_size(reader.GetSize())
+        image = reader.Execute()
+    except RuntimeError as error:
+        reason = str(error).strip().splitlines()[-1]
+        raise SynthCephError(f"{path.name} is damaged, or is not an image: {reason}") from error
+    if image.HasMetaDataKey("vox_offset"):
+        _check_nifti_is_whole(path, image)
+    return image
+
+
+def _check_nifti_is_whole(path: Path, image: sitk.Image) -> None:
+    """ITK reads a truncated NIfTI file without complaint, and fills in the rest."""
+    stored = image.GetNumberOfPixels() * int(image.GetMetaData("bitpix")) // 8
+    expected = int(float(image.GetMetaData("vox_offset"))) + stored
+    if path.name.lower().endswith(".nii"):
+        whole = path.stat().st_size >= expected
+    elif path.name.lower().endswith(".nii.gz"):
+        with path.open("rb") as file:
+            file.seek(-4, os.SEEK_END)  # A gzip stream ends with its unpacked length, modulo 2 ** 32.
+            whole = (int.from_bytes(file.read(), "little") - expected) % 2**32 < 1024
+    else:
+        return
+    if not whole:
+        raise SynthCephError(f"{path.name} is truncated. Copy or export it again.")
+
+
+def _check_size(size: tuple[int, ...]) -> None:
+    shown = " x ".join(map(str, size))
+    if math.prod(size[3:]) > 1:
+        raise SynthCephError(f"The image is {shown}: a sequence of volumes. Choose one of them.")
+    if math.prod(size) > MAX_VOXELS:
+        raise SynthCephError(f"The image is {shown}, past the limit of {MAX_VOXELS:,} voxels. Crop it first.")
+
+
+def _check_span(grid: Grid) -> None:
+    span = grid.spacing * grid.size
+    if span.min() < _SPAN_MM[0] or span.max() > _SPAN_MM[1]:
+        shown = " x ".join(f"{side:.4g}" for side in span)
+        raise SynthCephError(f"The volume spans {shown} mm, which is not the size of a head. Check its voxel size.")

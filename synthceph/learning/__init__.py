@@ -1,0 +1,1 @@
+"""What both networks share. Needs only torch, numpy and safetensors."""

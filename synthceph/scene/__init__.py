@@ -1,0 +1,1 @@
+"""The bridge to 3D Slicer. RAS and parent transforms exist only here."""

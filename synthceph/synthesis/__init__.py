@@ -1,0 +1,1 @@
+"""From a ZTE MRI to a synthetic CBCT."""

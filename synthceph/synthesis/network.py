@@ -1,0 +1,43 @@
+"""The synthesis network: a 3D U-Net that does its work at half the input's resolution and below."""
+
+import itertools
+
+import torch
+from torch import nn
+
+HU_PER_UNIT = 1000.0
+
+
+def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    conv = nn.Conv3d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
+    return nn.Sequential(conv, nn.BatchNorm3d(outputs), nn.ReLU(inplace=True))
+
+
+class _Residual(nn.Sequential):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return input + super().forward(input)
+
+
+class SynthesisNet(nn.Module):
+    """Maps normalised ZTE to HU / 1000. Each side of the input is a multiple of 2 ** len(widths)."""
+
+    def __init__(self, widths: list[int], depths: list[int]) -> None:
+        super().__init__()
+        self.down = nn.ModuleList(
+            nn.Sequential(
+                _conv(before, width, 4 if before == 1 else 2, 2),
+                *(_Residual(_conv(width, width)) for _ in range(depth)),
+            )
+            for before, width, depth in zip([1, *widths], widths, depths, strict=False)
+        )
+        self.up = nn.ModuleList(nn.ConvTranspose3d(deep, width, 2, 2) for width, deep in itertools.pairwise(widths))
+        self.mix = nn.ModuleList(_Residual(_conv(width, width)) for width in widths[:-1])
+        # Each half-resolution voxel decides its own eight voxels.
+        self.head = nn.Sequential(_conv(widths[0], 2 * widths[0], 1), nn.ConvTranspose3d(2 * widths[0], 1, 2, 2))
+
+    def forward(self, zte: torch.Tensor) -> torch.Tensor:
+        features = 2 * zte - 1.5
+        skips = [features := level(features) for level in self.down]
+        for skip, up, mix in reversed(list(zip(skips, self.up, self.mix, strict=False))):
+            features = mix(up(features) + skip)
+        return self.head(features)
