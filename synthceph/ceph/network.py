@@ -74,7 +74,9 @@ class HeatmapNet(nn.Module):
             if decoded is not None:
                 joined = joined + functional.interpolate(decoded, skip.shape[2:], mode="bilinear")
             decoded = mixer(joined).relu_()
-        maps = self.head(decoded).float()
+        assert decoded is not None
+        with torch.autocast("cuda" if decoded.is_cuda else "cpu", enabled=False):
+            maps = self.head(decoded.float())
         rows, columns = (STRIDE * torch.arange(size, device=maps.device) for size in maps.shape[2:])
         cells = torch.cartesian_prod(rows, columns).float()
         logit, down, right, log_error = maps.flatten(2).contiguous().chunk(4, dim=1)

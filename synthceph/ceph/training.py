@@ -10,10 +10,11 @@ from torch import nn
 from synthceph.ceph.network import vote_loss
 from synthceph.ceph.stages import Stage
 from synthceph.ceph.views import LabelledFilm, random_view
+from synthceph.learning.device import mixed_precision
 from synthceph.learning.training import BatchLoss
 
 STAGES = [
-    {"pixel_mm": 0.8, "view_px": 224, "blocks": [2, 2, 2, 1]},
+    {"pixel_mm": 0.7, "view_px": 256, "blocks": [2, 2, 2, 1]},
     {"pixel_mm": 0.35, "view_px": 112, "blocks": [2, 2, 2]},
 ]
 
@@ -31,6 +32,8 @@ def view_loss(sources: list[tuple[list[LabelledFilm], int]], stage: Stage, whole
         greys, points, present, known = (
             torch.stack(part).to(device) for part in zip(*(vars(view).values() for view in views), strict=True)
         )
-        return vote_loss(network(greys), points, present, known)
+        with mixed_precision(device):
+            votes = network(greys)
+        return vote_loss(votes, points, present, known)
 
     return batch_loss

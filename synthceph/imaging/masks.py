@@ -17,8 +17,11 @@ def main_pieces(mask: np.ndarray, share: float = 1.0) -> np.ndarray:
 
 def body(tissue: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     """The patient without a couch, pillow or chin rest, and with a margin that keeps the skin's soft edge."""
-    thin, margin = (tuple(2 * np.ceil(mm / spacing[::-1] - 0.25).astype(int) + 1) for mm in (2.0, 6.0))
-    bulk = ndimage.maximum_filter(main_pieces(ndimage.minimum_filter(tissue, thin), 0.5), margin)
+    thin, gap, margin = (tuple(2 * np.ceil(mm / spacing[::-1] - 0.25).astype(int) + 1) for mm in (2.0, 24.0, 8.0))
+    thick = ndimage.minimum_filter(tissue, thin)
+    # The tip of the nose hangs on walls as thin as a couch, so thick pieces near the main one count too.
+    thick &= ndimage.maximum_filter(main_pieces(thick, 0.5), gap)
+    bulk = ndimage.maximum_filter(thick, margin)
     return bulk | enclosed(bulk)
 
 

@@ -34,6 +34,15 @@ def choose_device() -> Device:
     return CPU
 
 
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """For training: bfloat16 where the hardware has it, as emulating it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        native = device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+    return torch.autocast("cuda" if device.type == "cuda" else "cpu", torch.bfloat16, enabled=native)
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     """Only CUDA's allocator has an exception class of its own."""
     signs = ("out of memory", "can't allocate memory", "not enough memory", "alloc_failed")

@@ -39,8 +39,9 @@ def train(
     first_step, earlier_seconds = _restore(checkpoint, network, optimizer) if checkpoint.exists() else (0, 0.0)
     started = time.monotonic() - earlier_seconds
     losses = []
-    network.train()
     for step in range(first_step, schedule.steps):
+        # Small batches give noisy norms, so the last steps learn with the fixed ones that inference uses.
+        network.train(step < 0.85 * schedule.steps)
         # Each step has its own seed, so a resumed run draws the batches that an unbroken one would.
         rng = np.random.default_rng([schedule.seed, step])
         torch.manual_seed(int(rng.integers(2**62)))

@@ -19,7 +19,7 @@ class _Residual(nn.Sequential):
 
 
 class SynthesisNet(nn.Module):
-    """Maps normalised ZTE to HU / 1000. Each side of the input is a multiple of 2 ** len(widths)."""
+    """Maps normalised ZTE to HU / 1000 and the log of its expected error. Sides are multiples of 2 ** len(widths)."""
 
     def __init__(self, widths: list[int], depths: list[int]) -> None:
         super().__init__()
@@ -33,7 +33,7 @@ class SynthesisNet(nn.Module):
         self.up = nn.ModuleList(nn.ConvTranspose3d(deep, width, 2, 2) for width, deep in itertools.pairwise(widths))
         self.mix = nn.ModuleList(_Residual(_conv(width, width)) for width in widths[:-1])
         # Each half-resolution voxel decides its own eight voxels.
-        self.head = nn.Sequential(_conv(widths[0], 2 * widths[0], 1), nn.ConvTranspose3d(2 * widths[0], 1, 2, 2))
+        self.head = nn.Sequential(_conv(widths[0], 2 * widths[0], 1), nn.ConvTranspose3d(2 * widths[0], 2, 2, 2))
 
     def forward(self, zte: torch.Tensor) -> torch.Tensor:
         features = 2 * zte - 1.5
