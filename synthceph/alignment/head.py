@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from synthceph.alignment.scans import Scan
 from synthceph.errors import SynthCephError
+from synthceph.imaging.geometry import Grid, moved
 from synthceph.imaging.greys import GreyScale
 from synthceph.imaging.masks import body
 
@@ -30,6 +31,18 @@ class Head:
         if patient.sum() * scan.grid.spacing.prod() < 40**3:
             raise SynthCephError("The volume does not show a head: it holds almost no tissue.")
         return cls(image, scale, Scan(scan.values * torch.from_numpy(patient), scan.covered, scan.grid), patient)
+
+    def hu(self, points: np.ndarray) -> np.ndarray:
+        """Calibrated grey values at LPS `points` of any shape."""
+        indices = np.moveaxis(moved(points, Grid.of(self.image).lps_to_index), -1, 0)[::-1]
+        voxels = sitk.GetArrayViewFromImage(self.image)
+        return self.scale.to_hu(ndimage.map_coordinates(voxels, indices, np.float32, 1, "grid-constant", self.scale.air))
+
+    def covers(self, point: np.ndarray, tolerance_mm: float) -> bool:
+        """Whether the scan reaches to within the tolerance of a point. A negative one must be reached all round it."""
+        nearby = point + tolerance_mm * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
+        seen = self.coarse.at(torch.from_numpy(nearby).float())[1]
+        return bool(seen.all() if tolerance_mm < 0 else seen.any())
 
     def outline(self) -> np.ndarray:
         """LPS points on the surface of the patient."""

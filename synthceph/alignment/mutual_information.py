@@ -23,11 +23,11 @@ class Samples:
     bins: torch.Tensor
 
     @classmethod
-    def of(cls, scan: Scan, count: int, allowed: torch.Tensor | None = None) -> "Samples":
+    def of(cls, scan: Scan, count: int, emphasis: torch.Tensor | None = None) -> "Samples":
         """Repeatably random points, most of them near edges, where the information is."""
         step = torch.stack(torch.gradient(scan.values, spacing=scan.grid.spacing[::-1].tolist())).square().sum(0).sqrt()
         odds = (step.clamp(max=0.15) + 0.01 * (scan.values > 0.5) + 0.002) * scan.covered
-        cumulative = (odds if allowed is None else odds * allowed).flatten().double().cumsum(0)
+        cumulative = (odds if emphasis is None else odds * emphasis).flatten().double().cumsum(0)
         rng = np.random.default_rng(0)
         chosen = torch.searchsorted(cumulative, cumulative[-1] * torch.from_numpy(np.sort(rng.random(count))))
         # Off the voxel centres, or interpolation would favour poses in which the two grids coincide.

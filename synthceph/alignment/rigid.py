@@ -54,7 +54,7 @@ def best_fit(moving: Scan, fixed: Scan) -> Registration:
     fine_fixed, fine_moving = (scan.smoothed(0.7) for scan in (fixed, moving))
     fits = []
     for rotations in rotation_rounds():
-        starts = rough_poses(_tissue(coarse_fixed), _tissue(coarse_moving), rotations, 16)
+        starts = rough_poses(coarse_fixed.tissue(), coarse_moving.tissue(), rotations, 16)
         starts = climb(coarse_samples, coarse_moving, starts, 12).best(3)
         start = climb(coarse_samples, coarse_moving, starts, 12).best(1)
         samples = Samples.of(fine_fixed, _FINE_SAMPLES).seen_by(moving, start[0])
@@ -69,11 +69,6 @@ def best_fit(moving: Scan, fixed: Scan) -> Registration:
     if not fits:
         raise SynthCephError("The two scans do not fit each other: they have too little of the head in common.")
     return max(fits, key=lambda fit: fit.sharpness)
-
-
-def _tissue(scan: Scan) -> Scan:
-    """Tissue against air is all that every modality shows alike."""
-    return Scan(((scan.values - 0.25) * 2).clamp(0, 1), scan.covered, scan.grid)
 
 
 def _disagreement(samples: Samples, moving: Scan, fixed_to_moving: Matrix) -> float:

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 import torch
 from scipy import ndimage
 
-from synthceph.imaging.geometry import Grid
+from synthceph.imaging.geometry import Grid, moved
 from synthceph.imaging.greys import AIR_HU, DENSE_BONE_HU, SOFT_HU, GreyScale
 from synthceph.imaging.resampling import shrunk
 from synthceph.learning.fields import blur, sample
@@ -44,6 +44,23 @@ class Scan:
             torch.from_numpy(sitk.GetArrayFromImage(covered) > 0.9),
             Grid.of(values),
         )
+
+    def tissue(self, *, with_bone: bool = False) -> "Scan":
+        """Tissue against air is all that every modality shows alike."""
+        tissue = ((self.values - 0.25) * 2).clamp(0, 1)
+        return Scan(tissue + 1.5 * (self.values - 1.05).clamp(0, 0.5) if with_bone else tissue, self.covered, self.grid)
+
+    def volume(self) -> float:
+        """Of tissue, in cubic millimetres."""
+        return float((self.values > 0.5).sum()) * float(self.grid.spacing.prod())
+
+    def within(self, centre: np.ndarray, radius_mm: float) -> torch.Tensor:
+        steps = zip(self.grid.size, moved(centre, self.grid.lps_to_index), self.grid.spacing, strict=True)
+        x, y, z = (((torch.arange(count) - at) * step) ** 2 for count, at, step in steps)
+        return z[:, None, None] + y[:, None] + x < radius_mm**2
+
+    def on(self, grid: Grid) -> tuple[torch.Tensor, torch.Tensor]:
+        return self.at(torch.from_numpy(grid.centres()).float())
 
     def at(self, points: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The values at LPS `points` of any shape, and whether each point was scanned."""

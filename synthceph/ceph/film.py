@@ -6,7 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 import torch
 
-from synthceph.imaging.geometry import Grid, Matrix, affine, moved
+from synthceph.imaging.geometry import Grid, Matrix, moved
 from synthceph.imaging.resampling import resampled
 
 FILM_AXES = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
@@ -43,9 +43,3 @@ def film_grid(points: np.ndarray, lps_to_head: Matrix, pixel_mm: float) -> Grid:
     """A film on the head's midsagittal plane that is large enough for the shadows of LPS `points`."""
     shadows = moved(points, lps_to_head) * [0, 1, 1]
     return Grid.covering(shadows, pixel_mm, FILM_AXES).moved(np.linalg.inv(lps_to_head))
-
-
-def pitched(angle: float) -> Matrix:
-    """A turn about the left-right axis. A positive angle lowers the face."""
-    cos, sin = np.cos(angle), np.sin(angle)
-    return affine(np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]]), np.zeros(3))

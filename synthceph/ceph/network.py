@@ -64,8 +64,8 @@ class HeatmapNet(nn.Module):
             self.head.weight *= 0.1
             self.get_parameter("head.bias")[:landmarks] = -7.0
 
-    def forward(self, films: torch.Tensor) -> Votes:
-        """`films` is batch, row, column, with greys from 0 to 1."""
+    def forward(self, films: torch.Tensor, only: torch.Tensor | None = None) -> Votes:
+        """`films` is batch, row, column, with greys from 0 to 1. `only` names one landmark for each film."""
         features = functional.max_pool2d(self.stem(4 * films[:, None] - 2).relu_(), 3, 2, 1)
         pyramid = [features := level(features) for level in self.levels]
         decoded = None
@@ -79,6 +79,8 @@ class HeatmapNet(nn.Module):
             maps = self.head(decoded.float())
         rows, columns = (STRIDE * torch.arange(size, device=maps.device) for size in maps.shape[2:])
         cells = torch.cartesian_prod(rows, columns).float()
+        if only is not None:
+            maps = maps.unflatten(1, (4, -1))[torch.arange(len(only)), :, only]
         logit, down, right, log_error = maps.flatten(2).contiguous().chunk(4, dim=1)
         return Votes(logit, cells + STRIDE * torch.stack([down, right], -1), STRIDE * log_error.exp(), cells)
 

@@ -1,10 +1,13 @@
 """Voxel grids and 4 x 4 matrices."""
 
+import ctypes
 import itertools
 from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
+
+from synthceph.errors import SynthCephError
 
 Matrix = np.ndarray
 """A 4 x 4 affine map of x, y, z positions."""
@@ -27,12 +30,26 @@ def moved(points: np.ndarray, matrix: Matrix) -> np.ndarray:
 
 
 def nearest_rotation(linear: np.ndarray) -> np.ndarray:
-    left, _, right = np.linalg.svd(linear)
+    left, _, right = np.linalg.svd(linear, full_matrices=False)
     return left @ right
 
 
 def as_transform(matrix: Matrix) -> sitk.AffineTransform:
     return sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), matrix[:3, 3].tolist())
+
+
+def as_matrix(transform: sitk.Transform) -> Matrix:
+    if not transform.IsLinear():
+        raise SynthCephError("The transform is a warp, and a rigid one is needed.")
+    origin, *tips = np.array([transform.TransformPoint(point) for point in np.eye(4, 3, -1).tolist()])
+    return affine(np.transpose(tips - origin), origin)
+
+
+def checked_rigid(matrix: Matrix) -> Matrix:
+    linear = matrix[:3, :3]
+    if not (np.allclose(linear.T @ linear, np.eye(3), atol=2e-3) and np.linalg.det(linear) > 0):
+        raise SynthCephError("The transform stretches or mirrors the head, and a rigid one is needed.")
+    return affine(nearest_rotation(linear), matrix[:3, 3])
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,14 +101,19 @@ class Grid:
     def positions(self, mask: np.ndarray) -> np.ndarray:
         return moved(np.argwhere(mask)[:, ::-1], self.index_to_lps)
 
+    def centres(self) -> np.ndarray:
+        """The position of every voxel, shaped z, y, x, 3."""
+        return moved(np.stack(np.indices(self.shape)[::-1], -1), self.index_to_lps)
+
     def moved(self, matrix: Matrix) -> "Grid":
         return Grid(self.size, matrix @ self.index_to_lps)
 
-    def upright_axes(self) -> np.ndarray:
-        """The grid's own axes, reordered and flipped to lie as near as they can to left, posterior and superior."""
+    def upright_axes(self, lps_to_head: Matrix) -> np.ndarray:
+        """The grid's own axes, reordered and flipped to point as near as they can to the head's left, back and top."""
+        turn = lps_to_head[:3, :3]
         orders = (self.axes[:, order] for order in itertools.permutations(range(3)))
-        axes = max(orders, key=lambda candidate: np.abs(candidate.diagonal()).sum())
-        return axes * np.where(axes.diagonal() < 0, -1, 1)
+        axes = max(orders, key=lambda candidate: np.abs((turn @ candidate).diagonal()).sum())
+        return axes * np.where((turn @ axes).diagonal() < 0, -1, 1)
 
     def place(self, image: sitk.Image) -> sitk.Image:
         """Gives `image` this geometry, in place."""
@@ -102,3 +124,10 @@ class Grid:
 
     def image(self, voxels: np.ndarray) -> sitk.Image:
         return self.place(sitk.GetImageFromArray(voxels, isVector=False))
+
+    def blank(self, pixel_type: int) -> tuple[sitk.Image, np.ndarray]:
+        """A new image, with a view that fills it without a copy. The view is valid for as long as the image lives."""
+        image = self.place(sitk.Image(self.size, pixel_type))
+        view = sitk.GetArrayViewFromImage(image)
+        memory = (ctypes.c_byte * view.nbytes).from_address(view.ctypes.data)
+        return image, np.frombuffer(memory, view.dtype).reshape(view.shape)

@@ -19,9 +19,11 @@ def body(tissue: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     """The patient without a couch, pillow or chin rest, and with a margin that keeps the skin's soft edge."""
     thin, gap, margin = (tuple(2 * np.ceil(mm / spacing[::-1] - 0.25).astype(int) + 1) for mm in (2.0, 24.0, 8.0))
     thick = ndimage.minimum_filter(tissue, thin)
-    # The tip of the nose hangs on walls as thin as a couch, so thick pieces near the main one count too.
-    thick &= ndimage.maximum_filter(main_pieces(thick, 0.5), gap)
-    bulk = ndimage.maximum_filter(thick, margin)
+    labels, sizes = _pieces(thick)
+    main = (sizes >= max(0.5 * sizes.max(), 1))[labels]
+    # The tip of the nose hangs on walls as thin as a couch, so pieces that lie mostly near the main one count too.
+    near = np.bincount(labels[thick & ndimage.maximum_filter(main, gap)], minlength=len(sizes)) > 0.5 * sizes
+    bulk = ndimage.maximum_filter(near[labels], margin)
     return bulk | enclosed(bulk)
 
 

@@ -9,6 +9,7 @@ import SimpleITK as sitk
 
 from synthceph.errors import SynthCephError
 from synthceph.imaging.geometry import Grid
+from synthceph.imaging.provenance import NO_SCALE_KEY, with_marks_of
 
 Source = sitk.Image | str | os.PathLike[str]
 """An image, an image file or a DICOM folder."""
@@ -26,7 +27,7 @@ def read_volume(source: Source) -> sitk.Image:
 
 def read_image(source: Source) -> sitk.Image:
     """A 3D image of finite grey values. A 2D one comes back as a single slice."""
-    image = source if isinstance(source, sitk.Image) else _read(Path(source))
+    image = stored = source if isinstance(source, sitk.Image) else _read(Path(source))
     if image.GetDimension() == 2:
         image = sitk.JoinSeries(image)
     if image.GetDimension() == 4 and image.GetSize()[3] == 1:
@@ -47,11 +48,20 @@ def read_image(source: Source) -> sitk.Image:
         raise SynthCephError("The image is empty: it has one grey value throughout.")
     if not is_flat(image):
         _check_span(Grid.of(image))
-    return image
+    return image if image is stored else with_marks_of(stored, image)
 
 
 def is_flat(image: sitk.Image) -> bool:
     return image.GetSize()[2] == 1
+
+
+def has_pixel_size(image: sitk.Image) -> bool:
+    """Readers give pixels of 1 mm where the header gives none. A picture's dots per inch are a printer's, not a scale."""
+    return image.GetSpacing()[0] != 1 and not image.HasMetaDataKey(NO_SCALE_KEY)
+
+
+def is_picture(path: Path) -> bool:
+    return path.suffix.lower() in (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 
 
 def case_name(path: Path) -> str:
@@ -76,6 +86,8 @@ def _read(path: Path) -> sitk.Image:
     except RuntimeError as error:
         reason = str(error).strip().splitlines()[-1]
         raise SynthCephError(f"{path.name} is damaged, or is not an image: {reason}") from error
+    if is_picture(path):
+        image.SetMetaData(NO_SCALE_KEY, "1")
     if image.HasMetaDataKey("vox_offset"):
         _check_nifti_is_whole(path, image)
     return image

@@ -1,4 +1,4 @@
-"""Chooses where networks run."""
+"""Chooses where networks run, and in what precision."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -11,10 +11,11 @@ from torch.nn import functional
 class Device:
     name: str  # As torch knows it.
     description: str  # As the user is told.
+    dtype: torch.dtype = torch.float32
 
-    @property
-    def dtype(self) -> torch.dtype:
-        return torch.float16 if self.name == "cuda" else torch.float32
+    def autocast(self) -> torch.autocast:
+        reduced = self.dtype != torch.float32
+        return torch.autocast("cuda" if self.name == "cuda" else "cpu", self.dtype if reduced else None, reduced)
 
 
 CPU = Device("cpu", "CPU")
@@ -25,28 +26,31 @@ def choose_device() -> Device:
     """A GPU counts only once it has computed something: torch also reports those it has no kernels for."""
     try:
         if torch.cuda.is_available():
-            return _proven(Device("cuda", f"{torch.cuda.get_device_name()} (CUDA, half precision)"))
+            return _proven(Device("cuda", f"{torch.cuda.get_device_name()} (CUDA, half precision)", torch.float16))
         if torch.backends.mps.is_available():
             return _proven(Device("mps", "Apple GPU (MPS, untested)"))
     except RuntimeError as error:
         reason = str(error).partition("\n")[0]
         return Device("cpu", f"CPU, as the GPU failed a test: {reason}")
-    return CPU
+    return Device("cpu", "CPU (bfloat16)", torch.bfloat16) if _has_bfloat16(torch.device("cpu")) else CPU
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
-    """For training: bfloat16 where the hardware has it, as emulating it is slower than float32."""
-    if device.type == "cuda":
-        native = torch.cuda.get_device_capability(device) >= (8, 0)
-    else:
-        native = device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-    return torch.autocast("cuda" if device.type == "cuda" else "cpu", torch.bfloat16, enabled=native)
+    """For training, where bfloat16 needs no loss scaling."""
+    return Device(device.type, "", torch.bfloat16 if _has_bfloat16(device) else torch.float32).autocast()
 
 
 def is_out_of_memory(error: BaseException) -> bool:
     """Only CUDA's allocator has an exception class of its own."""
-    signs = ("out of memory", "can't allocate memory", "not enough memory", "alloc_failed")
+    signs = ("out of memory", "can't allocate memory", "not enough memory", "alloc_failed", "failed to allocate")
     return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """In hardware, that is: emulating it is slower than float32. Old versions of torch cannot tell for a CPU."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
 
 
 def _proven(device: Device) -> Device:

@@ -8,10 +8,15 @@ from synthceph.imaging.geometry import Grid
 from synthceph.imaging.greys import AIR_HU, SOFT_HU, GreyScale
 from synthceph.imaging.masks import body
 from synthceph.imaging.resampling import resampled, shrunk
+from synthceph.public_data import DRAWN_HEAD, PublicData
 
 CEILING_HU = 2500
 _METAL_HU = 2900
 _HEAD_HEIGHT_MM = 215
+
+
+def public_head(data: PublicData, name: str) -> sitk.Image:
+    return drawn_head(sitk.ReadImage(data.dental_labels)) if name == DRAWN_HEAD else sitk.ReadImage(data.head(name))
 
 
 def clean_head(ct: sitk.Image, spacing_mm: float) -> sitk.Image:

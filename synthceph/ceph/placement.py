@@ -1,0 +1,96 @@
+"""Turns the networks' answers on a volume's films into points in space, and drops those that cannot be right."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from synthceph.alignment.pose import Pose
+from synthceph.alignment.template import template_points
+from synthceph.ceph.analysis import midline
+from synthceph.ceph.depth import FORWARD, UP, Probe
+from synthceph.ceph.landmarks import MANDIBULAR, PAIRED, TEETH
+from synthceph.ceph.locator import NOT_FOUND
+from synthceph.ceph.tracing import Point, Points
+from synthceph.imaging.geometry import moved
+
+OUTSIDE = "outside the scan"
+_OUTWARD = dict.fromkeys(("N", "A", "B", "Pog", "Id"), FORWARD) | {"Me": -UP, "Gn": (FORWARD - UP) / np.sqrt(2)}
+_INCISORS = {"Is": "Mx1r", "Ii": "Md1r"}
+_CHIN = ("B", "Pog", "Me", "Gn")
+_BESIDE_MIDLINE_MM = {"Ar": 46, "Co": 50, "R": 48, "UPM": 22, "LPM": 20, "LMT": 24}
+_INTO_BONE = {"Or": -1.5 * UP, "Go": 2 * (UP + FORWARD), "Pop": 2 * UP}
+_SEARCH_MM = {"Go": 14, "Pop": 8}
+_CROWN_HU = 1000
+
+
+@dataclass(frozen=True)
+class Placement:
+    probe: Probe
+    pose: Pose
+
+    def placed(self, name: str, point: Point, side: str = "") -> Point:
+        """The point at its true depth, if the scan shows it. A paired point needs its `side`."""
+        label = f"{name} {side}".strip()
+        usual = template_points().get(label, midline(template_points()).get(name))
+        assert usual is not None
+        expected = self.pose.to_lps(usual)
+        if point.position is None:
+            return Point.unplaced(point.reason if self._in_scan(name, expected, -3) else OUTSIDE)
+        # An open mouth takes the jaw far from where the template has it.
+        leeway_mm = 35 if name in MANDIBULAR else 22
+        at = self._in_head(point.position)
+        if np.linalg.norm((at - self._in_head(expected))[1:]) > leeway_mm:
+            return Point.unplaced(NOT_FOUND if self._in_scan(name, expected, -3) else OUTSIDE)
+        at[0] = self._in_head(expected)[0] if side else 0
+        if name in _SEARCH_MM:
+            at = self.probe.densest(at + _INTO_BONE[name], _SEARCH_MM[name]) - _INTO_BONE[name]
+        if not (self._in_scan(name, self._in_lps(at), 1.5) and self._in_scan(name, expected, 12)):
+            return Point.unplaced(OUTSIDE)
+        return Point.found(self._in_lps(at), point.uncertainty_mm or 0)
+
+    def on_slab(self, points: Points) -> Points:
+        """Finds the midline points' sideways offsets, and sets those that lie on a contour onto it."""
+        at = {name: self._in_head(point.position) for name, point in points.items() if point.position is not None}
+        for group in (_CHIN, ("Ii", "Md1r", "Id"), ("Is", "Mx1r", "A", "ANS")):
+            if placed := [name for name in group if name in at]:
+                offset = self.probe.middle(np.mean([at[name] for name in placed], 0))
+                for name in placed:
+                    at[name][0] = offset
+        outward = _OUTWARD | {
+            edge: (at[edge] - at[apex]) / np.linalg.norm(at[edge] - at[apex])
+            for edge, apex in _INCISORS.items()
+            if edge in at and apex in at
+        }
+        for name in outward.keys() & at.keys():
+            at[name] = self.probe.snapped(at[name], outward[name], points[name].uncertainty_mm or 0, tip=name in _INCISORS)
+        return points | {name: Point.found(self._in_lps(at[name]), points[name].uncertainty_mm or 0) for name in at}
+
+    def with_teeth_checked(self, points: Points) -> Points:
+        """A network will draw a tooth on a bare ridge, so each crown must also be there in the volume."""
+        checked = dict(points)
+        for tooth, (crown, *others) in TEETH.items():
+            for label in [label for label in points if label.partition(" ")[0] == crown]:
+                point = points[label]
+                if point.reason != OUTSIDE and not self._is_crown(crown, point):
+                    reason = f"no {tooth} was found"
+                    checked |= {name: Point.unplaced(reason) for name in (label, *others) if points[name].reason != OUTSIDE}
+        return checked
+
+    def _is_crown(self, name: str, point: Point) -> bool:
+        if point.position is None:
+            return False
+        inside = self._in_head(point.position) + (-3 if name in MANDIBULAR else 3) * UP
+        beside = np.array([_BESIDE_MIDLINE_MM.get(name, 0), 0, 0])
+        reach_mm = 3 if name in PAIRED else 7
+        return any(self.probe.hardness(inside + sign * beside, reach_mm) > _CROWN_HU for sign in (1, -1))
+
+    def _in_scan(self, name: str, position: np.ndarray, tolerance_mm: float) -> bool:
+        """For a point that stands for both sides, one side is enough."""
+        beside = _BESIDE_MIDLINE_MM.get(name, 0) * self.probe.head_to_lps[:3, 0]
+        return any(self.probe.head.covers(position + sign * beside, tolerance_mm) for sign in (1, -1))
+
+    def _in_head(self, position: np.ndarray) -> np.ndarray:
+        return moved(position, np.linalg.inv(self.probe.head_to_lps))
+
+    def _in_lps(self, position: np.ndarray) -> np.ndarray:
+        return moved(position, self.probe.head_to_lps)
