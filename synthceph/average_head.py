@@ -7,14 +7,15 @@ import SimpleITK as sitk
 from scipy import ndimage
 from scipy.interpolate import RBFInterpolator
 
+from synthceph.alignment.frankfort import paired_frame
 from synthceph.alignment.template import HEAD_FILE, POINTS_FILE
-from synthceph.imaging.geometry import Grid, Matrix, affine, moved
+from synthceph.imaging.geometry import Grid, Matrix, moved
 from synthceph.imaging.greys import AIR_HU, SOFT_HU
 from synthceph.imaging.masks import main_pieces
 from synthceph.imaging.resampling import shrunk
 from synthceph.progress import Progress
 from synthceph.public_data import DRAWN_HEAD, Labels, PublicData, head_labels
-from synthceph.synthesis.teaching_heads import clean_head, public_head
+from synthceph.synthesis.teaching_heads import clean_head
 
 _BOX = np.array([[-88.0, -36, -130], [88, 198, 106]])
 _SAY = {
@@ -31,7 +32,7 @@ _ROUNDS = 3
 
 def write_template(data: PublicData, progress: Progress) -> None:
     labels = {name: {key: at for key, at in points.items() if at is not None} for name, points in _labels().items()}
-    poses = {name: _standard_pose(points) for name, points in labels.items()}
+    poses = {name: paired_frame(points) for name, points in labels.items()}
     shape = _mean_shape([{key: moved(at, poses[name]) for key, at in labels[name].items()} for name in labels])
     grid = Grid.covering(_BOX, 1.0)
     mouth = _mouth(grid, shape)
@@ -40,7 +41,7 @@ def write_template(data: PublicData, progress: Progress) -> None:
     weights = []
     for name, (in_face, in_mouth, in_vault) in _SAY.items():
         progress(f"Warping {name}", 0.3 * len(heads) / len(_SAY))
-        head = clean_head(public_head(data, name), 0.8)
+        head = clean_head(data.read_head(name), 0.8)
         warp = _thin_plate(grid, shape, labels[name], poses[name])
         heads.append(_warped(head, warp, grid))
         covered = ndimage.gaussian_filter(_warped(head * 0 + 1, warp, grid, outside=0), 2) > 0.98
@@ -62,14 +63,6 @@ def _labels() -> dict[str, Labels]:
     return {name: points for name, points in head_labels(held_out=False).items() if name in _SAY}
 
 
-def _standard_pose(points: dict[str, np.ndarray]) -> Matrix:
-    left = sum(points[f"{name} L"] - points[f"{name} R"] for name in ("Or", "Po", "Go"))
-    up = np.cross(left, points["Po L"] + points["Po R"] - points["Or L"] - points["Or R"])
-    axes = np.array([left, np.cross(up, left), up])
-    axes /= np.linalg.norm(axes, axis=1, keepdims=True)
-    return affine(axes, -axes @ points["N"])
-
-
 def _mean_shape(shapes: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
     """Symmetric, and taken from the heads that have teeth, as a toothless face is collapsed."""
     toothed = [shape for shape in shapes if "Is" in shape]
@@ -88,7 +81,9 @@ def _mouth(grid: Grid, shape: dict[str, np.ndarray]) -> np.ndarray:
     return np.clip(5 * (1.1 - np.linalg.norm((points - centre) / [40, 36, 27], axis=-1)), 0, 1)
 
 
-def _thin_plate(grid: Grid, shape: dict[str, np.ndarray], points: dict[str, np.ndarray], pose: Matrix) -> sitk.Transform:
+def _thin_plate(
+    grid: Grid, shape: dict[str, np.ndarray], points: dict[str, np.ndarray], pose: Matrix
+) -> sitk.Transform:
     """From the template to one head. Far from the face, where no point lies, the warp is rigid."""
     names = [name for name in points if name in shape]
     anchors = np.array([[x, y, z] for x in (-90.0, 90) for y in (30, 200) for z in (-130, 100)])

@@ -10,6 +10,6 @@ def silent(stage: str, fraction: float) -> None:
     """The progress callback of a caller who does not ask."""
 
 
-def within(progress: Progress, start: float, end: float) -> Progress:
+def within(progress: Progress, start: float, end: float, label: str = "") -> Progress:
     """A callback for one step, whose 0 to 1 is `start` to `end` of the whole job."""
-    return lambda stage, fraction: progress(stage, start + (end - start) * fraction)
+    return lambda stage, fraction: progress(label + stage, start + (end - start) * fraction)

@@ -11,8 +11,9 @@ DEFINING_POINTS = ("N", "Or L", "Or R", "Po R", "FZ L", "FZ R")
 """Nasion, both orbitales, the right porion and the two frontozygomatic points."""
 
 
-def frankfort_frame(points: Mapping[str, np.ndarray]) -> Matrix:
+def frankfort_frame(given: Mapping[str, np.ndarray | None]) -> Matrix:
     """From LPS to the standard pose, by the `DEFINING_POINTS`."""
+    points = {name: at for name, at in given.items() if at is not None}
     if missing := [name for name in DEFINING_POINTS if name not in points]:
         raise SynthCephError(f"To orient the head, place {', '.join(missing)} too.")
     nasion, left_orbit, right_orbit, porion, left_suture, right_suture = (points[name] for name in DEFINING_POINTS)
@@ -22,6 +23,14 @@ def frankfort_frame(points: Mapping[str, np.ndarray]) -> Matrix:
         raise SynthCephError("The points do not form a head. Check that left and right are the patient's own.")
     axes = np.array([np.cross(back, up), back, up])
     return affine(axes, -axes @ nasion)
+
+
+def paired_frame(points: Mapping[str, np.ndarray]) -> Matrix:
+    """From LPS to the standard pose, by nasion and the left and right Or, Po and Go."""
+    left = _unit(np.sum([points[f"{name} L"] - points[f"{name} R"] for name in ("Or", "Po", "Go")], 0))
+    up = _unit(np.cross(left, points["Po L"] + points["Po R"] - points["Or L"] - points["Or R"]))
+    axes = np.array([left, np.cross(up, left), up])
+    return affine(axes, -axes @ points["N"])
 
 
 def levelled(lps_to_head: Matrix, nasion: np.ndarray, orbitale: np.ndarray, porion: np.ndarray) -> Matrix:

@@ -1,17 +1,20 @@
 """A CT or CBCT, with what every later step needs to know of it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import SimpleITK as sitk
 import torch
 from scipy import ndimage
 
+from synthceph.alignment.pose import Pose, template_pose
 from synthceph.alignment.scans import Scan
 from synthceph.errors import SynthCephError
 from synthceph.imaging.geometry import Grid, moved
-from synthceph.imaging.greys import GreyScale
+from synthceph.imaging.greys import AIR_HU, GreyScale
 from synthceph.imaging.masks import body
+from synthceph.imaging.provenance import synthetic_mark
 
 _COARSE_MM = 2.0
 
@@ -36,7 +39,26 @@ class Head:
         """Calibrated grey values at LPS `points` of any shape."""
         indices = np.moveaxis(moved(points, Grid.of(self.image).lps_to_index), -1, 0)[::-1]
         voxels = sitk.GetArrayViewFromImage(self.image)
-        return self.scale.to_hu(ndimage.map_coordinates(voxels, indices, np.float32, 1, "grid-constant", self.scale.air))
+        return self.scale.to_hu(
+            ndimage.map_coordinates(voxels, indices, np.float32, 1, "grid-constant", self.scale.air)
+        )
+
+    @cached_property
+    def pose(self) -> Pose:
+        """Raises an error if the volume is not a head."""
+        return template_pose(self.coarse)
+
+    @property
+    def is_hu(self) -> bool:
+        return self.scale.is_hu or bool(synthetic_mark(self.image))
+
+    def hu_of(self, greys: np.ndarray) -> np.ndarray:
+        """Hounsfield units stay as they are, so that real differences in the density of bone show."""
+        return np.maximum(greys, AIR_HU, dtype=np.float32) if self.is_hu else self.scale.to_hu(greys)
+
+    def grey_of(self, hu: float) -> float:
+        known = np.array([self.scale.air, self.scale.soft, 2 * self.scale.bone - self.scale.soft])
+        return float(np.interp(hu, self.hu_of(known), known))
 
     def covers(self, point: np.ndarray, tolerance_mm: float) -> bool:
         """Whether the scan reaches to within the tolerance of a point. A negative one must be reached all round it."""

@@ -1,5 +1,6 @@
 """Rigid registration of an MRI to a CBCT or CT, from any start."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from synthceph.alignment.mutual_information import Samples, climb
 from synthceph.alignment.scans import Scan
 from synthceph.alignment.search import rotation_rounds, rough_poses
 from synthceph.errors import SynthCephError
-from synthceph.imaging.geometry import Matrix, as_transform, moved, translation
+from synthceph.imaging.geometry import Matrix, as_transform, checked_rigid, moved, translation
 from synthceph.imaging.reading import Source, read_volume
 from synthceph.progress import Progress, silent
 
@@ -35,10 +36,15 @@ class Registration:
         return as_transform(self.fixed_to_moving)
 
 
-def register(moving: Source, fixed: Source, *, progress: Progress = silent) -> Registration:
-    """Fits `moving`, an MRI or CT, to `fixed`, a CBCT or CT of the same person. A poor fit raises an error."""
+def register(
+    moving: Source, fixed: Source, *, start: Matrix | None = None, progress: Progress = silent
+) -> Registration:
+    """Fits `moving`, an MRI or CT, to `fixed`, a CBCT or CT of the same person. A poor fit raises an error.
+
+    No `start`, from fixed to moving points, is needed. If one is given, it is tried first.
+    """
     progress("Registering", 0)
-    fit = best_fit(Scan.of(read_volume(moving), _FINE_MM), Scan.of(read_volume(fixed), _FINE_MM))
+    fit = best_fit(fine_scan(read_volume(moving)), fine_scan(read_volume(fixed)), start)
     if not fit.is_good:
         raise SynthCephError(
             "The two scans do not fit each other. Check that both show the same person and the same part of the head. "
@@ -48,13 +54,17 @@ def register(moving: Source, fixed: Source, *, progress: Progress = silent) -> R
     return fit
 
 
-def best_fit(moving: Scan, fixed: Scan) -> Registration:
+def fine_scan(image: sitk.Image) -> Scan:
+    return Scan.of(image, _FINE_MM)
+
+
+def best_fit(moving: Scan, fixed: Scan, given: Matrix | None = None) -> Registration:
     coarse_fixed, coarse_moving = (scan.coarser(3.0).smoothed(2.0) for scan in (fixed, moving))
     coarse_samples = Samples.of(coarse_fixed, 2500)
     fine_fixed, fine_moving = (scan.smoothed(0.7) for scan in (fixed, moving))
     fits = []
-    for rotations in rotation_rounds():
-        starts = rough_poses(coarse_fixed.tissue(), coarse_moving.tissue(), rotations, 16)
+    searches = (rough_poses(coarse_fixed.tissue(), coarse_moving.tissue(), turns, 16) for turns in rotation_rounds())
+    for starts in itertools.chain([] if given is None else [checked_rigid(given)[None]], searches):
         starts = climb(coarse_samples, coarse_moving, starts, 12).best(3)
         start = climb(coarse_samples, coarse_moving, starts, 12).best(1)
         samples = Samples.of(fine_fixed, _FINE_SAMPLES).seen_by(moving, start[0])

@@ -1,5 +1,6 @@
 """Scans as registration sees them: coarse, and with greys on a common scale."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,8 @@ import torch
 from scipy import ndimage
 
 from synthceph.imaging.geometry import Grid, moved
-from synthceph.imaging.greys import AIR_HU, DENSE_BONE_HU, SOFT_HU, GreyScale
+from synthceph.imaging.greys import AIR_HU, DENSE_BONE_HU, SOFT_HU, UNSCANNED_HU, GreyScale
+from synthceph.imaging.provenance import synthetic_mark
 from synthceph.imaging.resampling import shrunk
 from synthceph.learning.fields import blur, sample
 
@@ -27,7 +29,9 @@ class Scan:
         greys = sitk.GetArrayViewFromImage(small)
         scale = scale or GreyScale.of(greys)
         values = np.interp(scale.to_hu(greys), [AIR_HU, SOFT_HU, 2 * DENSE_BONE_HU - SOFT_HU], [0, 1, 3])
-        return cls(torch.from_numpy(values).float(), torch.from_numpy(_coverage(greys, values)), Grid.of(small))
+        grid = Grid.of(small)
+        covered = greys > UNSCANNED_HU + 12 if synthetic_mark(image) else _coverage(greys, values, grid.spacing[::-1])
+        return cls(torch.from_numpy(values).float(), torch.from_numpy(covered), grid)
 
     def smoothed(self, sigma_mm: float) -> "Scan":
         sigmas = (sigma_mm / self.grid.spacing[::-1]).tolist()
@@ -72,10 +76,20 @@ class Scan:
         return values, (nearest == inside).all(-1) & self.covered[inside.unbind(-1)]
 
 
-def _coverage(greys: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The lowest value is padding if the scan has plenty of air besides. Otherwise it is the air."""
+def _coverage(greys: np.ndarray, values: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """The lowest value is padding if the scan has plenty of air besides, or where it lies outside a round field."""
     lowest = greys == greys.min()
-    if lowest.mean() < 0.02 or (values[~lowest] < 0.15).mean() < 0.15:
-        return np.ones(greys.shape, bool)
-    # One voxel more, as the padding is averaged into its neighbours.
-    return ~ndimage.maximum_filter(ndimage.minimum_filter(lowest, 3), 5)
+    if lowest.mean() >= 0.02 and (values[~lowest] < 0.15).mean() >= 0.15:
+        # One voxel more, as the padding is averaged into its neighbours.
+        return ~ndimage.maximum_filter(ndimage.minimum_filter(lowest, 3), 5)
+    offsets = np.meshgrid(
+        *((np.arange(count) - (count - 1) / 2) * step for count, step in zip(greys.shape, spacing, strict=True)),
+        indexing="ij",
+        sparse=True,
+    )
+    for across in itertools.combinations(range(3), 2):
+        width, depth = (greys.shape[axis] * spacing[axis] for axis in across)
+        past_rim = np.broadcast_to(np.hypot(*(offsets[axis] for axis in across)) - width / 2, greys.shape)
+        if abs(width - depth) < 4 and lowest[past_rim > 3].all() and (values[abs(past_rim + 4) < 2] > 0.5).mean() > 0.1:
+            return past_rim < -2
+    return np.ones(greys.shape, bool)

@@ -35,6 +35,18 @@ class Measurement:
     def deviation(self) -> float | None:
         return None if self.value is None or self.norm is None else self.value - self.norm.norm
 
+    def cells(self) -> list[str]:
+        """Its name, value, uncertainty, norm, deviation and source, as a person reads them."""
+        unit = "°" if self.measure.unit == "deg" else " mm"
+        return [
+            self.name,
+            "" if self.value is None else f"{self.value:z.1f}{unit}",
+            f"±{self.uncertainty:.1f}" if self.uncertainty else "",
+            str(self.norm or ""),
+            "" if self.deviation is None else f"{self.deviation:+z.1f}",
+            self.norm.source if self.norm else "",
+        ]
+
     def row(self) -> Row:
         norm = self.norm
         return {

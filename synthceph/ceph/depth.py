@@ -33,7 +33,9 @@ class Probe:
         """The x about which the bone around a point best mirrors itself, as a chin may lie well to one side."""
         reach, shift = 36, 18  # Steps of half a millimetre.
         around = np.arange(-6.0, 7, 1.5)
-        bone = self.block(point - 3 * FORWARD, FORWARD, np.arange(-reach - shift, reach + shift + 1) / 2, around, around)
+        bone = self.block(
+            point - 3 * FORWARD, FORWARD, np.arange(-reach - shift, reach + shift + 1) / 2, around, around
+        )
         windows = np.lib.stride_tricks.sliding_window_view(ndimage.gaussian_filter1d(bone, 2, 0), 2 * reach + 1, 0)
         misfit = ((windows - windows[..., ::-1]) ** 2).sum((1, 2, 3)) / ((windows**2).sum((1, 2, 3)) + 1)
         shifts = np.arange(-shift, shift + 1) / 2
@@ -57,7 +59,9 @@ class Probe:
         A `tip` may lie beside the slab, as an incisor's edge does, so the densest of a wider one counts.
         """
         along = np.arange(-5, 5.01, _STEP_MM)
-        wide, across = (np.arange(-6.0, 6.1), np.array([-1.0, 0, 1])) if tip else (np.array([-1.5, 0, 1.5]), np.zeros(1))
+        wide, across = (
+            (np.arange(-6.0, 6.1), np.array([-1.0, 0, 1])) if tip else (np.array([-1.5, 0, 1.5]), np.zeros(1))
+        )
         block = self.block(point, outward, wide, along, across)
         profile = block.max((0, 2)) if tip else block.mean((0, 2))
         fall = -ndimage.gaussian_filter1d(profile, 0.5 / _STEP_MM, order=1) / _STEP_MM

@@ -13,11 +13,10 @@ from synthceph.ceph.network import Estimates
 from synthceph.ceph.paper_model import PaperLandmarkModel
 from synthceph.ceph.stages import LandmarkModel, fused
 from synthceph.ceph.tracing import Point
+from synthceph.ceph.training import NETWORKS, TASK
 from synthceph.learning.device import Device, choose_device
 from synthceph.learning.model_files import Card, ready_model
 
-TASK = "landmarks"
-NETWORKS = {"heatmaps": LandmarkModel, "paper": PaperLandmarkModel}
 NOT_FOUND = "not found with confidence"
 _MIN_CONFIDENCE = 0.35
 _MAX_UNCERTAINTY_MM = 5.0
@@ -40,11 +39,17 @@ class Locator:
         """The films share a grid, and their answers are fused."""
         with self.device.autocast():
             return fused(
-                [self.network.survey(film.greys.to(self.device.name), film.pixel_mm, zoom) for film in films for zoom in zooms]
+                [
+                    self.network.survey(film.greys.to(self.device.name), film.pixel_mm, zoom)
+                    for film in films
+                    for zoom in zooms
+                ]
             )
 
     @torch.inference_mode()
-    def refine(self, films: Sequence[Film], start: Estimates, names: Sequence[str], zooms: Sequence[float] = (1,)) -> Estimates:
+    def refine(
+        self, films: Sequence[Film], start: Estimates, names: Sequence[str], zooms: Sequence[float] = (1,)
+    ) -> Estimates:
         confidence = start.confidence.tolist()
         wanted = [index for index in map(LEARNED.index, names) if confidence[index] >= _MIN_CONFIDENCE]
         if not wanted:

@@ -39,7 +39,9 @@ class Measure:
         needs = frozenset(name for line in lines for name in re.split("[>+]", line))
         spans_jaws = bool(needs & MANDIBULAR and needs - MANDIBULAR)
         plus, note, has_norm = entry.get("plus", 0), entry.get("note", ""), entry.get("norm", True)
-        return cls(entry["analysis"], entry["name"], kind, lines, plus, note, has_norm, needs, entry.get("posture", spans_jaws))
+        return cls(
+            entry["analysis"], entry["name"], kind, lines, plus, note, has_norm, needs, entry.get("posture", spans_jaws)
+        )
 
     @property
     def unit(self) -> str:
@@ -63,3 +65,9 @@ MEASURES: dict[str, list[Measure]] = {}
 """Each name's definitions, of which the first whose points are all placed applies."""
 for _entry in _DATA["measures"]:
     MEASURES.setdefault(_entry["name"], []).append(Measure.parse(_entry))
+
+
+def traced_lines(points: Mapping[str, np.ndarray]) -> list[list[np.ndarray]]:
+    """The ends of the planes and axes that a tracing shows, as far as their points are placed."""
+    lines = (LINES.get(line, line) for line in _DATA["traced"])
+    return [ends(line, points) for line in lines if set(re.split("[>+]", line)) <= set(points)]

@@ -49,6 +49,10 @@ class Patient:
     sex: str = ""  # F, M or empty.
     norms: tuple[Norm, ...] = ()  # A clinic's own, which replace the built-in table.
 
+    def __post_init__(self) -> None:
+        if self.sex not in _SEXES.values() or not (self.age is None or 0 < self.age < 130):
+            raise SynthCephError("The age is in years, and the sex is F, M or empty.")
+
     def norm(self, measure: str) -> Norm | None:
         age = _ADULT if self.age is None else math.floor(self.age)
         fitting = [
@@ -92,7 +96,9 @@ def _norm(cells: dict[str, str]) -> Norm:
         raise ValueError(f'no measure is called "{name}"')
     if sex.lower() not in _SEXES:
         raise ValueError(f'the sex is "{sex}", and must be F, M or blank')
-    numbers = {key: float(cells[key].replace(",", ".").replace("\N{MINUS SIGN}", "-")) for key in _NUMBERS if key in cells}
+    numbers = {
+        key: float(cells[key].replace(",", ".").replace("\N{MINUS SIGN}", "-")) for key in _NUMBERS if key in cells
+    }
     if "norm" not in numbers or not all(map(math.isfinite, numbers.values())):
         raise ValueError("it needs a norm, and finite numbers")
     if min(numbers.get("sd", 1), numbers.get("enlargement", 1)) <= 0:

@@ -36,7 +36,9 @@ class PaperLandmarkModel(nn.Module):
         """Each landmark as a share of the film's height and width, for films already 400 px square."""
         return 0.5 + 0.1 * self.whole_dense(self.whole(films[:, None])).float().unflatten(1, (-1, 2))
 
-    def shifts_mm(self, film: torch.Tensor, pixel_mm: float, centres_mm: torch.Tensor, own: torch.Tensor) -> torch.Tensor:
+    def shifts_mm(
+        self, film: torch.Tensor, pixel_mm: float, centres_mm: torch.Tensor, own: torch.Tensor
+    ) -> torch.Tensor:
         """From each centre to its own landmark."""
         grid = centred_grid([_CROP_PX] * 2).to(film.device) / _CROP_PX
         features = []

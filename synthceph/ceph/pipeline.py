@@ -34,7 +34,9 @@ def trace(
     `projections` chooses the films that the networks read. `model` is a model folder, in place of the shipped one.
     """
     if side not in get_args(Side) or projections not in get_args(Projections):
-        raise SynthCephError(f"The side is one of {get_args(Side)}, and the projections one of {get_args(Projections)}.")
+        raise SynthCephError(
+            f"The side is one of {get_args(Side)}, and the projections one of {get_args(Projections)}."
+        )
     if not 1 <= pixels_per_mm <= 10:
         raise SynthCephError("A cephalogram has from 1 to 10 pixels per mm.")
     if pixel_size is not None and not 0.01 <= pixel_size <= 2:

@@ -62,7 +62,9 @@ class Placement:
             if edge in at and apex in at
         }
         for name in outward.keys() & at.keys():
-            at[name] = self.probe.snapped(at[name], outward[name], points[name].uncertainty_mm or 0, tip=name in _INCISORS)
+            at[name] = self.probe.snapped(
+                at[name], outward[name], points[name].uncertainty_mm or 0, tip=name in _INCISORS
+            )
         return points | {name: Point.found(self._in_lps(at[name]), points[name].uncertainty_mm or 0) for name in at}
 
     def with_teeth_checked(self, points: Points) -> Points:
@@ -73,7 +75,9 @@ class Placement:
                 point = points[label]
                 if point.reason != OUTSIDE and not self._is_crown(crown, point):
                     reason = f"no {tooth} was found"
-                    checked |= {name: Point.unplaced(reason) for name in (label, *others) if points[name].reason != OUTSIDE}
+                    checked |= {
+                        name: Point.unplaced(reason) for name in (label, *others) if points[name].reason != OUTSIDE
+                    }
         return checked
 
     def _is_crown(self, name: str, point: Point) -> bool:

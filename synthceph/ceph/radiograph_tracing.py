@@ -57,12 +57,6 @@ def trace_radiograph(image: sitk.Image, has_scale: bool, locator: Locator, progr
     )
 
 
-def radiograph_film(image: sitk.Image, facing_right: bool) -> Film:
-    """The film that the networks see, for an image whose scale and direction are known."""
-    film = _levelled(image)
-    return film if facing_right else _mirrored(film)
-
-
 def _levelled(image: sitk.Image) -> Film:
     """Greys from 0 to 1, on square pixels, and no more of them than a head needs."""
     width_mm, height_mm, _ = np.multiply(image.GetSize(), image.GetSpacing())

@@ -18,6 +18,7 @@ _TUNING_EVERY = 12
 class Radiograph:
     path: Path
     split: str  # train, tune or valid. Tune is the part of the public training set that chooses settings.
+    device: str
     pixel_mm: float
     published_scale: bool
     points_mm: np.ndarray  # Down and right from the film's corner, in the order of LEARNED.
@@ -40,6 +41,7 @@ def read_radiographs(folder: Path) -> list[Radiograph]:
             Radiograph(
                 folder / "images" / row["image"],
                 "tune" if tuning else row["split"],
+                row["device"],
                 pixel_mm,
                 row["scale"] == "published",
                 np.array([points[name] for name in LEARNED]) * pixel_mm,

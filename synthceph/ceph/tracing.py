@@ -83,6 +83,10 @@ class Tracing:
         return self.landmarks | self.further
 
     @property
+    def films(self) -> dict[str, sitk.Image]:
+        return {"cbct_lc": self.cbct_lc} | ({} if self.mip_lc is None else {"mip_lc": self.mip_lc})
+
+    @property
     def measurements(self) -> list[Measurement]:
         placed = {name: point for name, point in self.points.items() if point.position is not None}
         errors = {name: point.uncertainty_mm or 0 for name, point in placed.items() if not point.corrected}

@@ -8,7 +8,7 @@ import SimpleITK as sitk
 
 from synthceph.alignment.frankfort import levelled
 from synthceph.alignment.head import Head
-from synthceph.alignment.pose import Pose, template_pose
+from synthceph.alignment.pose import Pose
 from synthceph.ceph.depth import Probe
 from synthceph.ceph.film import Film, film_grid
 from synthceph.ceph.landmarks import CORE, FURTHER, LEARNED, PAIRED, SPATIAL, sides_of
@@ -40,7 +40,7 @@ class Settings:
 def trace_volume(image: sitk.Image, locator: Locator, settings: Settings, progress: Progress) -> Tracing:
     progress("Reorienting", 0.05)
     head = Head.of(image)
-    pose = template_pose(head.coarse)
+    pose = head.pose
     outline = head.outline()
 
     progress("Projecting", 0.45)
@@ -73,7 +73,9 @@ def trace_volume(image: sitk.Image, locator: Locator, settings: Settings, progre
 
 
 def working_film(outline: np.ndarray, lps_to_head: Matrix, true_pose: Matrix | None = None) -> Grid:
-    return film_grid(_within_limits(outline, lps_to_head if true_pose is None else true_pose), lps_to_head, WORKING_PIXEL_MM)
+    return film_grid(
+        _within_limits(outline, lps_to_head if true_pose is None else true_pose), lps_to_head, WORKING_PIXEL_MM
+    )
 
 
 def _within_limits(outline: np.ndarray, lps_to_head: Matrix) -> np.ndarray:

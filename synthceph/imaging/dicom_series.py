@@ -11,12 +11,22 @@ from pydicom.errors import InvalidDicomError
 
 from synthceph.errors import SynthCephError
 from synthceph.imaging.geometry import Grid, affine
+from synthceph.imaging.provenance import marked
 
 _SAME_PLACE_MM = 0.01
 
 
 def read_series(folder: Path, check_size: Callable[[tuple[int, ...]], None]) -> sitk.Image:
-    slices = _only_series(folder)
+    slices = only_series(folder)
+    return marked(_stacked(slices, check_size), dicom_mark(slices[0]))
+
+
+def dicom_mark(header: pydicom.Dataset) -> str:
+    """The model that made a synthetic image."""
+    return str(header.get("ImageComments") or "an unknown model") if header.get("SyntheticData") == "YES" else ""
+
+
+def _stacked(slices: list[pydicom.FileDataset], check_size: Callable[[tuple[int, ...]], None]) -> sitk.Image:
     first = slices[0]
     check_size((first.Columns, first.Rows, len(slices) * int(first.get("NumberOfFrames") or 1)))
     if len(slices) == 1:
@@ -40,7 +50,7 @@ def read_series(folder: Path, check_size: Callable[[tuple[int, ...]], None]) -> 
     return Grid(stack.GetSize(), affine(steps, corners[0])).place(stack)
 
 
-def _only_series(folder: Path) -> list[pydicom.FileDataset]:
+def only_series(folder: Path) -> list[pydicom.FileDataset]:
     series: dict[str, dict[str, pydicom.FileDataset]] = defaultdict(dict)
     for path in sorted(path for path in folder.rglob("*") if path.is_file()):
         try:
@@ -51,7 +61,7 @@ def _only_series(folder: Path) -> list[pydicom.FileDataset]:
             series[header.get("SeriesInstanceUID", "")][header.get("SOPInstanceUID", path.name)] = header
     found = [list(images.values()) for images in series.values()]
     if not found:
-        raise SynthCephError(f"{folder.name} holds no DICOM images.")
+        raise SynthCephError(f"{folder.name} holds no DICOM images. Give a volume file, or a folder of one series.")
     if len(found) > 1:
         listed = "; ".join(f'"{one[0].get("SeriesDescription", "")}" ({len(one)} files)' for one in found)
         raise SynthCephError(

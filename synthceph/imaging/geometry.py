@@ -8,6 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from synthceph.errors import SynthCephError
+from synthceph.imaging.masks import box_around
 
 Matrix = np.ndarray
 """A 4 x 4 affine map of x, y, z positions."""
@@ -91,12 +92,20 @@ class Grid:
 
     def corners(self, mask: np.ndarray | None = None) -> np.ndarray:
         """The outer corners of the whole grid, or of the box around `mask`."""
-        if mask is None:
-            ranges = [(-0.5, count - 0.5) for count in self.size]
-        else:
-            filled = [np.flatnonzero(mask.any(others)) for others in ((0, 1), (0, 2), (1, 2))]
-            ranges = [(indices[0] - 0.5, indices[-1] + 0.5) for indices in filled]
-        return moved(np.array(list(itertools.product(*ranges))), self.index_to_lps)
+        grid = self if mask is None else self.part(box_around(mask))
+        return moved(
+            np.array(list(itertools.product(*((-0.5, count - 0.5) for count in grid.size)))), grid.index_to_lps
+        )
+
+    def part(self, box: tuple[slice, ...]) -> "Grid":
+        """The grid of `voxels[box]`."""
+        ranges = [range(count)[side] for count, side in zip(self.size, box[::-1], strict=True)]
+        steps, starts = np.array([(along.step, along.start) for along in ranges]).T
+        return Grid(tuple(map(len, ranges)), self.index_to_lps @ affine(np.diag(steps), starts))
+
+    def holds(self, points: np.ndarray, margin_mm: float = 0) -> np.ndarray:
+        from_middle = abs(moved(points, self.lps_to_index) - (np.array(self.size) - 1) / 2)
+        return (from_middle <= np.array(self.size) / 2 + margin_mm / self.spacing).all(-1)
 
     def positions(self, mask: np.ndarray) -> np.ndarray:
         return moved(np.argwhere(mask)[:, ::-1], self.index_to_lps)

@@ -6,9 +6,11 @@ import numpy as np
 
 from synthceph.errors import SynthCephError
 
+UNSCANNED_HU = -1024
 AIR_HU = -1000
 SOFT_HU = 40
 DENSE_BONE_HU = 1400
+ENAMEL_HU = 2500
 _SAMPLES = 300_000
 
 
@@ -25,6 +27,10 @@ class GreyScale:
         hard = values[values > soft + 0.3 * (soft - air)]
         bone = float(np.percentile(hard, 85)) if len(hard) else soft + (soft - air)
         return cls(air, soft, bone)
+
+    @property
+    def is_hu(self) -> bool:
+        return abs(self.air - AIR_HU) < 60 and abs(self.soft - SOFT_HU) < 50 and 900 < self.bone < 1900
 
     def to_hu(self, greys: np.ndarray) -> np.ndarray:
         """Two straight lines through the three anchors. Padding becomes air."""

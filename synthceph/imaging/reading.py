@@ -8,7 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from synthceph.errors import SynthCephError
-from synthceph.imaging.geometry import Grid
+from synthceph.imaging.geometry import Grid, Matrix, as_matrix, checked_rigid
 from synthceph.imaging.provenance import NO_SCALE_KEY, with_marks_of
 
 Source = sitk.Image | str | os.PathLike[str]
@@ -68,6 +68,27 @@ def case_name(path: Path) -> str:
     """A folder's name, or a file's without its extensions."""
     path = Path(os.path.abspath(path))
     return path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
+
+
+def paired_scans(folder: Path, *kinds: str) -> list[tuple[str, Path, Path]]:
+    """Each patient's subfolder holds one file or DICOM folder of each name."""
+    patients = []
+    for patient in sorted(path for path in folder.iterdir() if path.is_dir() and not path.name.startswith(".")):
+        first, second = ([path for path in patient.iterdir() if case_name(path).lower() == kind] for kind in kinds)
+        if len(first) != 1 or len(second) != 1:
+            raise SynthCephError(f"{patient} needs one scan called {kinds[0]} and one called {kinds[1]}.")
+        patients.append((patient.name, first[0], second[0]))
+    if not patients:
+        raise SynthCephError(f"{folder} needs a subfolder for each patient, with scans called {' and '.join(kinds)}.")
+    return patients
+
+
+def read_transform(path: Path) -> Matrix:
+    """A rigid ITK transform, from fixed to moving points."""
+    try:
+        return checked_rigid(as_matrix(sitk.ReadTransform(path)))
+    except RuntimeError as error:
+        raise SynthCephError(f"{path} is missing, or is not a transform file.") from error
 
 
 def _read(path: Path) -> sitk.Image:

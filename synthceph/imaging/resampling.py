@@ -13,8 +13,10 @@ def shrunk(image: sitk.Image, spacing_mm: float) -> sitk.Image:
     return sitk.Cast(sitk.BinShrink(image, factors.tolist()) if factors.max() > 1 else image, sitk.sitkFloat32)
 
 
-def resampled(image: sitk.Image, grid: Grid, outside: float, interpolator: int = sitk.sitkLinear) -> np.ndarray:
-    """The image's values on `grid`, as floats."""
+def resampled(
+    image: sitk.Image, grid: Grid, outside: float, interpolator: int = sitk.sitkLinear, *, extended: bool = False
+) -> np.ndarray:
+    """The image's values on `grid`, as floats. Beyond the image they are `outside`, or its border if `extended`."""
     return sitk.GetArrayFromImage(
         sitk.Resample(
             image,
@@ -26,5 +28,6 @@ def resampled(image: sitk.Image, grid: Grid, outside: float, interpolator: int =
             grid.axes.ravel().tolist(),
             outside,
             sitk.sitkFloat32,
+            extended,
         )
     )

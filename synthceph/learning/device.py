@@ -40,12 +40,6 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return Device(device.type, "", torch.bfloat16 if _has_bfloat16(device) else torch.float32).autocast()
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    """Only CUDA's allocator has an exception class of its own."""
-    signs = ("out of memory", "can't allocate memory", "not enough memory", "alloc_failed", "failed to allocate")
-    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)
-
-
 def _has_bfloat16(device: torch.device) -> bool:
     """In hardware, that is: emulating it is slower than float32. Old versions of torch cannot tell for a CPU."""
     if device.type == "cuda":

@@ -20,6 +20,8 @@ def blur(image: torch.Tensor, sigma: float | Sequence[float]) -> torch.Tensor:
 
 
 def resized(image: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+    if image.shape == tuple(shape):
+        return image
     mode = "bilinear" if image.ndim == 2 else "trilinear"
     return functional.interpolate(image[None, None], tuple(shape), mode=mode)[0, 0]
 

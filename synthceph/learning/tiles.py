@@ -35,13 +35,13 @@ class AxisTiles:
     def end(self) -> int:
         return self.starts[-1] + self.size
 
-    def weights(self) -> dict[int, torch.Tensor]:
-        """Gaussian weights for each start, scaled to sum to 1 at every position.
+    def weights(self, gaussian: bool = True) -> dict[int, torch.Tensor]:
+        """Gaussian or flat weights for each start, scaled to sum to 1 at every position.
 
         The product of three axes' weights then sums to 1 too, so blending needs no second volume to divide by.
         """
         step = self.starts.step
-        variance = max(self.size - step, 1) * step / (2 * _EDGE_LOG_ODDS)
+        variance = max(self.size - step, 1) * step / (2 * _EDGE_LOG_ODDS) if gaussian else math.inf
         offset = torch.arange(self.end) - torch.tensor(self.starts)[:, None] - (self.size - 1) / 2
         shares = (-(offset**2) / (2 * variance)).masked_fill(offset.abs() > self.size / 2, -torch.inf).softmax(0)
         return {start: share[start : start + self.size] for start, share in zip(self.starts, shares, strict=True)}

@@ -9,38 +9,39 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from synthceph.errors import SynthCephError
-from synthceph.learning.device import CPU, Device, is_out_of_memory
+from synthceph.errors import SynthCephError, is_out_of_memory
+from synthceph.learning.device import CPU, Device
 from synthceph.learning.layers import channels_last, fold_norms
 from synthceph.learning.tiles import AxisTiles
 from synthceph.progress import Progress, silent
 
 Predictor = Callable[[torch.Tensor], torch.Tensor]
-"""Maps tiles to results, both shaped batch, 1, z, y, x."""
+"""Maps tiles shaped batch, 1, z, y, x to results with any number of channels."""
 
 
 @dataclass(frozen=True)
 class Plan:
     device: Device
-    tile: int  # The longest side that a tile may have.
-    overlap: int
+    tile: tuple[int, ...]  # The longest sides that a tile may have.
+    overlap: tuple[int, ...]
     batch: int
     multiple: int = 1  # What the network needs each side to be a multiple of.
+    gaussian: bool = True
 
     @classmethod
     def tuned(cls, device: Device, overlap: int, multiple: int) -> "Plan":
         tile, batch = (192, 4) if device.name == "cuda" else (112, 1)
-        return cls(device, tile, overlap, batch, multiple)
+        return cls(device, (tile,) * 3, (overlap,) * 3, batch, multiple)
 
     def leaner(self) -> "Plan | None":
         """What to try after running out of memory: a smaller batch, then a smaller tile, then the CPU."""
         if self.batch > 1:
             return replace(self, batch=self.batch // 2)
-        smaller = self.tile * 2 // 3
-        if smaller >= 2 * (self.overlap + self.multiple):
+        smaller = tuple(side * 2 // 3 for side in self.tile)
+        if all(side >= 2 * (overlap + self.multiple) for side, overlap in zip(smaller, self.overlap, strict=True)):
             return replace(self, tile=smaller)
         if self.device.name != CPU.name:
-            return Plan.tuned(Device(CPU.name, "CPU, as the GPU ran out of memory"), self.overlap, self.multiple)
+            return replace(self, device=Device(CPU.name, "CPU, as the GPU ran out of memory"))
         return None
 
 
@@ -49,18 +50,17 @@ class Outside:
     """Where the answer is known without the network."""
 
     mask: torch.Tensor
-    value: float
+    values: tuple[float, ...]  # One for each channel.
 
 
 def predict(
     network: nn.Module, volume: torch.Tensor, plan: Plan, outside: Outside | None = None, progress: Progress = silent
 ) -> tuple[torch.Tensor, Plan]:
-    """Returns the result, on the CPU, with the plan that made it."""
-    folded = channels_last(fold_norms(copy.deepcopy(network)))
+    """Returns the result's channels, on the CPU, with the plan that made them."""
     attempt: Plan | None = plan
     while attempt:
         try:
-            predictor = copy.deepcopy(folded).to(attempt.device.name, attempt.device.dtype)
+            predictor = channels_last(fold_norms(copy.deepcopy(network))).to(attempt.device.name, attempt.device.dtype)
             return blend(predictor, volume, attempt, outside, progress), attempt
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
@@ -75,8 +75,11 @@ def blend(
     predictor: Predictor, volume: torch.Tensor, plan: Plan, outside: Outside | None = None, progress: Progress = silent
 ) -> torch.Tensor:
     """Sums Gaussian-weighted tiles on the plan's device. Tiles that lie wholly outside are not computed."""
-    axes = [AxisTiles.covering(length, plan.tile, plan.overlap, plan.multiple) for length in volume.shape]
-    weights = [{start: part.to(plan.device.name) for start, part in axis.weights().items()} for axis in axes]
+    device = plan.device.name
+    axes = [
+        AxisTiles.covering(*sizes, plan.multiple) for sizes in zip(volume.shape, plan.tile, plan.overlap, strict=True)
+    ]
+    weights = [{start: part.to(device) for start, part in axis.weights(plan.gaussian).items()} for axis in axes]
     boxes = [
         tuple(slice(start, start + axis.size) for start, axis in zip(starts, axes, strict=True))
         for starts in itertools.product(*(axis.starts for axis in axes))
@@ -84,16 +87,22 @@ def blend(
     if outside:
         boxes = [box for box in boxes if not outside.mask[box].all()]
     padding = [side for axis, length in zip(axes, volume.shape, strict=True) for side in (axis.end - length, 0)]
-    padded = functional.pad(volume.to(plan.device.name, plan.device.dtype), padding[::-1])
-    total = torch.zeros_like(padded, dtype=torch.float32)
+    padded = functional.pad(volume.to(device, plan.device.dtype), padding[::-1])
 
+    total = torch.zeros(len(outside.values), *padded.shape, device=device) if outside else None
     for first in range(0, len(boxes), plan.batch):
         progress(f"Running the network on {plan.device.description}", first / len(boxes))
         batch = boxes[first : first + plan.batch]
         results = predictor(torch.stack([padded[box] for box in batch])[:, None])
+        if total is None:
+            total = torch.zeros(results.shape[1], *padded.shape, device=device)
         for box, result in zip(batch, results, strict=True):
             z, y, x = (weight[side.start] for weight, side in zip(weights, box, strict=True))
-            total[box].addcmul_(result[0] * z[:, None, None], y[:, None] * x)
-    total = total[tuple(map(slice, volume.shape))].cpu()
+            total[(slice(None), *box)].addcmul_(result.contiguous().float(), z[:, None, None] * (y[:, None] * x))
+    assert total is not None
+    total = total[(slice(None), *map(slice, volume.shape))].cpu()
     # Only skipped tiles leave the weights short of 1, and all their voxels are outside.
-    return total.masked_fill_(outside.mask, outside.value) if outside else total
+    if outside:
+        for channel, value in zip(total, outside.values, strict=True):
+            channel.masked_fill_(outside.mask, value)
+    return total

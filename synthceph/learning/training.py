@@ -1,6 +1,7 @@
-"""The one training loop."""
+"""The one training loop. Under `torchrun`, each process draws its own batches and all share their gradients."""
 
 import math
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,78 +9,114 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
-from torch import nn
+from torch import distributed, nn
 
+from synthceph.learning.checkpoints import Clock, restore, save
+from synthceph.learning.device import choose_device
+from synthceph.learning.layers import channels_last
 from synthceph.progress import Progress, silent
 
 BatchLoss = Callable[[nn.Module, np.random.Generator], torch.Tensor]
 """Draws one batch with the generator, and returns the network's loss on it."""
 
 CHECKPOINT_EVERY = 50
+_CHECK_EVERY = 200
+_CHECK_BATCHES = 4
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """A warm-up and a cosine, or else a rate that is multiplied by `decay[0]` every `decay[1]` steps."""
+
     steps: int
     peak_rate: float
     weight_decay: float = 0.02
+    decay: tuple[float, int] | None = None
+    patience: int | None = None  # Checks without a better validation loss, before stopping early.
+    fixed_norms_from: float = 0.85  # Small batches give noisy norms, so the last steps use those of inference.
     seed: int = 0
 
     def rate(self, step: int) -> float:
+        if self.decay:
+            return self.peak_rate * self.decay[0] ** (step // self.decay[1])
         warm_up = min(1.0, (step + 1) / (0.03 * self.steps))
         return self.peak_rate * warm_up * (1 + math.cos(math.pi * step / self.steps)) / 2
 
 
+def join_processes() -> torch.device:
+    """Returns this process's device."""
+    device = torch.device(choose_device().name)
+    if device.type == "cuda":
+        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        torch.cuda.set_device(device)
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    return device
+
+
+def rank() -> int:
+    return int(os.environ.get("RANK", 0))
+
+
 def train(
-    network: nn.Module, batch_loss: BatchLoss, schedule: Schedule, checkpoint: Path, progress: Progress = silent
+    network: nn.Module,
+    batch_loss: BatchLoss,
+    schedule: Schedule,
+    checkpoint: Path,
+    progress: Progress = silent,
+    validation_loss: BatchLoss | None = None,
 ) -> float:
     """Trains in place, from `checkpoint` if that exists. Returns the seconds spent over all runs."""
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=schedule.weight_decay, foreach=True)
-    first_step, earlier_seconds = _restore(checkpoint, network, optimizer) if checkpoint.exists() else (0, 0.0)
-    started = time.monotonic() - earlier_seconds
+    channels_last(network.to(join_processes()))
+    optimizer_class = torch.optim.Adam if schedule.decay else torch.optim.AdamW
+    optimizer = optimizer_class(network.parameters(), weight_decay=schedule.weight_decay, foreach=True)
+    clock = restore(checkpoint, network, optimizer) if checkpoint.exists() else Clock()
+    _average([value for value in network.state_dict().values() if value.is_floating_point()])
+    started = time.monotonic() - clock.seconds
     losses = []
-    for step in range(first_step, schedule.steps):
-        # Small batches give noisy norms, so the last steps learn with the fixed ones that inference uses.
-        network.train(step < 0.85 * schedule.steps)
-        # Each step has its own seed, so a resumed run draws the batches that an unbroken one would.
-        rng = np.random.default_rng([schedule.seed, step])
-        torch.manual_seed(int(rng.integers(2**62)))
-        optimizer.param_groups[0]["lr"] = schedule.rate(step)
+    while clock.step < schedule.steps and clock.checks_since_best != schedule.patience:
+        network.train(clock.step < schedule.fixed_norms_from * schedule.steps)
+        optimizer.param_groups[0]["lr"] = schedule.rate(clock.step)
         optimizer.zero_grad()
-        loss = batch_loss(network, rng)
+        # Each step has its own seed, so a resumed run draws the batches that an unbroken one would.
+        loss = batch_loss(network, _seeded(schedule.seed, clock.step, rank()))
         loss.backward()
+        _average([parameter.grad for parameter in network.parameters() if parameter.grad is not None])
         nn.utils.clip_grad_norm_(network.parameters(), 2.0)
         optimizer.step()
         losses.append(loss.item())
-        done = step + 1
-        if done % CHECKPOINT_EVERY == 0 or done == schedule.steps:
-            _save(checkpoint, network, optimizer, done, time.monotonic() - started)
-            progress(f"Step {done} of {schedule.steps}, loss {np.mean(losses):.4f}", done / schedule.steps)
+        clock.step += 1
+        if validation_loss and clock.step % _CHECK_EVERY == 0:
+            clock.check(_validated(network, validation_loss))
+        if clock.step % CHECKPOINT_EVERY == 0 or clock.step == schedule.steps:
+            clock.seconds = time.monotonic() - started
+            if rank() == 0:
+                save(checkpoint, network, optimizer, clock)
+                progress(
+                    f"Step {clock.step} of {schedule.steps}, loss {np.mean(losses):.4f}", clock.step / schedule.steps
+                )
             losses.clear()
-    network.eval()
-    return time.monotonic() - started
+    network.eval().cpu()
+    return clock.seconds
 
 
-def _save(path: Path, network: nn.Module, optimizer: torch.optim.Optimizer, step: int, seconds: float) -> None:
-    tensors = {f"network/{name}": value for name, value in network.state_dict().items()}
-    for index, moments in optimizer.state_dict()["state"].items():
-        tensors |= {f"optimizer/{index}/{name}": value for name, value in moments.items()}
-    tensors["clock"] = torch.tensor([step, seconds], dtype=torch.float64)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
-    save_file({name: value.contiguous() for name, value in tensors.items()}, partial)
-    partial.replace(path)
+def _seeded(*entropy: int) -> np.random.Generator:
+    rng = np.random.default_rng(entropy)
+    torch.manual_seed(int(rng.integers(2**62)))
+    return rng
 
 
-def _restore(path: Path, network: nn.Module, optimizer: torch.optim.Optimizer) -> tuple[int, float]:
-    tensors = {name: value.clone() for name, value in load_file(path).items()}
-    network.load_state_dict({name: tensors[f"network/{name}"] for name in network.state_dict()})
-    state = optimizer.state_dict()
-    for key, value in tensors.items():
-        if key.startswith("optimizer/"):
-            _, index, name = key.split("/")
-            state["state"].setdefault(int(index), {})[name] = value
-    optimizer.load_state_dict(state)
-    step, seconds = tensors["clock"].tolist()
-    return int(step), seconds
+@torch.no_grad()
+def _validated(network: nn.Module, validation_loss: BatchLoss) -> float:
+    loss = torch.stack([validation_loss(network.eval(), _seeded(batch)) for batch in range(_CHECK_BATCHES)]).mean()
+    _average([loss])  # Every process must stop at the same step.
+    return loss.item()
+
+
+def _average(tensors: list[torch.Tensor]) -> None:
+    """Over the processes, in place."""
+    if distributed.is_available() and distributed.is_initialized():
+        total = torch.cat([tensor.flatten() for tensor in tensors])
+        distributed.all_reduce(total)
+        for tensor, part in zip(tensors, total.split([tensor.numel() for tensor in tensors]), strict=True):
+            tensor.copy_(part.view(tensor.shape) / distributed.get_world_size())

@@ -1,52 +1,85 @@
-"""Random training pairs: a patch of a deformed head, and its simulated ZTE."""
+"""Random training patches: of a deformed head with its simulated ZTE, or of a clinic's real pair."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from synthceph.learning.fields import centred_grid, sample, smooth_noise
+from synthceph.learning.fields import centred_grid, resized, sample, smooth_noise
 from synthceph.learning.pack import Case
 from synthceph.synthesis.simulator import Scanner, nearby_tissue, simulate_zte
 
 _AIR = -1000.0
+_MIN_TRUSTED = 0.5
+
+
+class Patch(NamedTuple):
+    zte: torch.Tensor
+    hu: torch.Tensor
+    trusted: torch.Tensor  # Where the two really show the same tissue.
+
+
+def random_indices(
+    case: Case, shape: tuple[int, ...], spacing_mm: float, rng: np.random.Generator, turn: float = 0.22
+) -> torch.Tensor:
+    """Where in the case to sample a turned, stretched, bent and perhaps mirrored patch."""
+    x, y, z = rng.normal(0, turn, 3)
+    turned = torch.linalg.matrix_exp(torch.tensor([[0, -z, y], [z, 0, -x], [-y, x, 0]]))
+    stretch = np.exp(rng.normal(0, 0.08) + rng.normal(0, 0.06, 3)) * [1, 1, rng.choice([-1, 1])]
+    bend = torch.stack([smooth_noise(shape, 30 / spacing_mm) for _ in shape], -1) * rng.uniform(0.5, 2.2)
+    offsets_mm = (centred_grid(shape) * spacing_mm + bend) @ (turned * torch.tensor(stretch)).float().T
+    centre = case["centres"][rng.integers(len(case["centres"]))]
+    return centre + (torch.randn(3) * 7 + offsets_mm) / float(case["spacing_mm"])
 
 
 @dataclass(frozen=True)
-class TeachingHead:
+class SimulatedSource:
+    case: Case
     above_air: torch.Tensor  # HU + 1000, so that sampling past the edge gives air.
     surroundings: torch.Tensor
-    spacing_mm: float
-    centres: torch.Tensor  # Voxels on which a patch may be centred.
 
     @classmethod
-    def from_case(cls, case: Case) -> "TeachingHead":
-        hu, spacing_mm = case["hu"].float(), float(case["spacing_mm"])
-        return cls(hu - _AIR, nearby_tissue(hu, spacing_mm), spacing_mm, case["centres"].float())
+    def of(cls, case: Case) -> "SimulatedSource":
+        hu = case["hu"].float()
+        return cls(case, hu - _AIR, nearby_tissue(hu, float(case["spacing_mm"])))
+
+    def patch(self, shape: tuple[int, ...], spacing_mm: float, rng: np.random.Generator) -> Patch:
+        """The signal is 0, and the CT air, where the patch leaves the MRI's field of view."""
+        # The simulator works at the resolution that ZTE really has, however fine the patch.
+        zte_mm = max(spacing_mm, 0.75)
+        indices = random_indices(self.case, shape, spacing_mm, rng)
+        hu = sample(self.above_air, indices) + _AIR
+        hu = torch.where(hu > 100, 100 + (hu - 100) * rng.uniform(0.92, 1.08), hu)
+        if rng.random() < 0.2:
+            hu = _with_air_pockets(hu, spacing_mm)
+        coarse = [round(side * spacing_mm / zte_mm) for side in shape]
+        surroundings = resized(sample(self.surroundings, indices[::4, ::4, ::4], "border"), coarse)
+        zte = resized(simulate_zte(resized(hu, coarse), zte_mm, Scanner.random(rng), surroundings), shape)
+        covered = (indices[..., 0] > -0.5) & (indices[..., 0] < len(self.above_air) - 0.5)
+        if rng.random() < 0.1:
+            covered &= centred_grid(shape) @ torch.randn(3) < rng.uniform(0, max(shape))
+        return Patch(zte * covered, torch.where(covered, hu, _AIR), torch.ones(shape))
 
 
-def random_pair(
-    head: TeachingHead, size: int, spacing_mm: float, rng: np.random.Generator
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """ZTE and HU. Both are 0 and air where the patch leaves the MRI's field of view."""
-    shape = (size,) * 3
-    x, y, z = rng.normal(0, 0.22, 3)
-    turn = torch.linalg.matrix_exp(torch.tensor([[0, -z, y], [z, 0, -x], [-y, x, 0]]))
-    stretch = np.exp(rng.normal(0, 0.08) + rng.normal(0, 0.06, 3)) * [1, 1, rng.choice([-1, 1])]
-    bend = torch.stack([smooth_noise(shape, 30 / spacing_mm) for _ in shape], -1) * rng.uniform(0.5, 2.2)
-    offsets_mm = (centred_grid(shape) * spacing_mm + bend) @ (turn * torch.tensor(stretch)).float().T
-    centre = head.centres[rng.integers(len(head.centres))] + torch.randn(3) * 7 / head.spacing_mm
-    indices = centre + offsets_mm / head.spacing_mm
+@dataclass(frozen=True)
+class PairSource:
+    case: Case
+    volumes: Patch
 
-    hu = sample(head.above_air, indices) + _AIR
-    hu = torch.where(hu > 100, 100 + (hu - 100) * rng.uniform(0.92, 1.08), hu)
-    if rng.random() < 0.2:
-        hu = _with_air_pockets(hu, spacing_mm)
-    zte = simulate_zte(hu, spacing_mm, Scanner.random(rng), sample(head.surroundings, indices, "border"))
-    covered = (indices[..., 0] > -0.5) & (indices[..., 0] < len(head.above_air) - 0.5)
-    if rng.random() < 0.1:
-        covered &= centred_grid(shape) @ torch.randn(3) < rng.uniform(0, size)
-    return zte * covered, torch.where(covered, hu, _AIR)
+    @classmethod
+    def of(cls, case: Case) -> "PairSource":
+        return cls(case, Patch(*(case[name].float() for name in Patch._fields)))
+
+    def patch(self, shape: tuple[int, ...], spacing_mm: float, rng: np.random.Generator) -> Patch:
+        """Patches that lie mostly where the two scans differ, or outside either, are dropped."""
+        for _ in range(10):
+            indices = random_indices(self.case, shape, spacing_mm, rng, turn=0.12)
+            if sample(self.volumes.trusted, indices[::4, ::4, ::4]).mean() > _MIN_TRUSTED:
+                break
+        zte, hu, trusted = (sample(volume, indices) for volume in self.volumes)
+        zte = zte * torch.exp(0.04 * smooth_noise(shape, 60 / spacing_mm))
+        return Patch(zte + rng.uniform(0, 0.02) * torch.randn(shape), hu, (trusted > 0.99).float())
 
 
 def _with_air_pockets(hu: torch.Tensor, spacing_mm: float) -> torch.Tensor:

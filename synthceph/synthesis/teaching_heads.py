@@ -1,22 +1,16 @@
-"""Turns CTs and label maps into the clean heads from which ZTE is simulated."""
+"""Turns CTs into the clean heads from which ZTE is simulated."""
 
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
 from synthceph.imaging.geometry import Grid
-from synthceph.imaging.greys import AIR_HU, SOFT_HU, GreyScale
+from synthceph.imaging.greys import AIR_HU, ENAMEL_HU, SOFT_HU, GreyScale
 from synthceph.imaging.masks import body
 from synthceph.imaging.resampling import resampled, shrunk
-from synthceph.public_data import DRAWN_HEAD, PublicData
 
-CEILING_HU = 2500
 _METAL_HU = 2900
 _HEAD_HEIGHT_MM = 215
-
-
-def public_head(data: PublicData, name: str) -> sitk.Image:
-    return drawn_head(sitk.ReadImage(data.dental_labels)) if name == DRAWN_HEAD else sitk.ReadImage(data.head(name))
 
 
 def clean_head(ct: sitk.Image, spacing_mm: float) -> sitk.Image:
@@ -28,13 +22,13 @@ def clean_head(ct: sitk.Image, spacing_mm: float) -> sitk.Image:
         hu, metal = GreyScale.of(greys).to_hu(greys), greys >= 240
     else:
         hu, metal = greys.astype(np.float32), greys >= _METAL_HU
-    hu = _without_streaks(hu.clip(AIR_HU, CEILING_HU), metal, source.spacing)
+    hu = _without_streaks(hu.clip(AIR_HU, ENAMEL_HU), metal, source.spacing)
     inside = body(hu > -400, source.spacing)
     hu[~inside] = AIR_HU
     grid = Grid.covering(source.corners(inside), spacing_mm, source.axes)
     even = resampled(shrunk(source.image(hu), spacing_mm), grid, AIR_HU, sitk.sitkBSpline)
     # The noise in air is the scanner's, and is not worth learning.
-    return grid.image(np.interp(even, [-900, -700, CEILING_HU], [AIR_HU, -700, CEILING_HU]).astype(np.float32))
+    return grid.image(np.interp(even, [-900, -700, ENAMEL_HU], [AIR_HU, -700, ENAMEL_HU]).astype(np.float32))
 
 
 def sharpened_coarse_head(ct: sitk.Image, spacing_mm: float) -> sitk.Image:
@@ -43,26 +37,8 @@ def sharpened_coarse_head(ct: sitk.Image, spacing_mm: float) -> sitk.Image:
     top = np.flatnonzero((sitk.GetArrayViewFromImage(ct) > -400).any((1, 2)))[-1]
     head = clean_head(ct[:, :, max(0, int(top) - slices) : int(top) + 1], spacing_mm)
     hu = sitk.GetArrayFromImage(head)
-    crisp = np.interp(hu, [-600, -330, -120, 180, 900, CEILING_HU], [AIR_HU, -120, -90, 90, 1300, CEILING_HU])
+    crisp = np.interp(hu, [-600, -330, -120, 180, 900, ENAMEL_HU], [AIR_HU, -120, -90, 90, 1300, ENAMEL_HU])
     return Grid.of(head).image(crisp.astype(np.float32))
-
-
-def drawn_head(labels: sitk.Image) -> sitk.Image:
-    """Paints HU into a map of skull (1), mandible (2), teeth (3, 4) and canal (5): teeth that no metal spoils."""
-    grid = Grid.of(labels)
-    parts = sitk.GetArrayFromImage(labels)
-
-    def depth(mask: np.ndarray) -> np.ndarray:
-        return ndimage.distance_transform_edt(mask, grid.spacing[::-1])
-
-    teeth, bone = np.isin(parts, (3, 4)), np.isin(parts, (1, 2))
-    marrow = 400 + 600 * ndimage.gaussian_filter(np.random.default_rng(0).standard_normal(parts.shape), 1.5)
-    hard_depth = depth(parts > 0)
-    hu = np.where(ndimage.gaussian_filter((parts > 0).astype(np.float32), 14 / grid.spacing) > 0.03, SOFT_HU, AIR_HU)
-    hu = np.where(bone, np.where(hard_depth < 2.1, 1400, marrow), hu)
-    enamel = teeth & (hard_depth < 1.3) & (depth(~bone) > 2)
-    hu = np.where(teeth, np.where(enamel, CEILING_HU, 1650), hu)
-    return grid.image(ndimage.gaussian_filter(hu.astype(np.float32), 0.4 / grid.spacing))
 
 
 def _without_streaks(hu: np.ndarray, metal: np.ndarray, spacing: np.ndarray) -> np.ndarray:
