@@ -28,6 +28,7 @@ _SAY = {
 """Each head's weight in the face and neck, in the mouth, and in the vault, as far as it shows them well."""
 _MIRROR = np.diag([-1.0, 1, 1, 1])
 _ROUNDS = 3
+_RAGGED_SLICES = 8  # At the bottom, where the scans end at different heights.
 
 
 def write_template(data: PublicData, progress: Progress) -> None:
@@ -54,7 +55,8 @@ def write_template(data: PublicData, progress: Progress) -> None:
         mean = _average(aligned, weights)
         aligned = [_matched(head, mean, weight, grid) for head, weight in zip(heads, weights, strict=True)]
     HEAD_FILE.parent.mkdir(parents=True, exist_ok=True)
-    sitk.WriteImage(grid.image(_crisp(_average(aligned, weights))), HEAD_FILE, useCompression=True, compressionLevel=9)
+    template = grid.image(_crisp(_average(aligned, weights)))[:, :, _RAGGED_SLICES:]
+    sitk.WriteImage(template, HEAD_FILE, useCompression=True, compressionLevel=9)
     rows = [f"  {json.dumps(name)}: {(at.round(1) + 0.0).tolist()}" for name, at in shape.items()]
     POINTS_FILE.write_text("{\n" + ",\n".join(rows) + "\n}\n", encoding="utf-8")
 

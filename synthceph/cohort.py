@@ -1,6 +1,5 @@
 """Runs a job on many cases, each into a folder of its own. A run that was killed goes on where it stopped."""
 
-import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 from synthceph import __version__
 from synthceph.errors import SynthCephError, explained
-from synthceph.folders import digest, fingerprint, read_result, staged, staged_file
+from synthceph.folders import digest, fingerprint, own_folder, read_result, staged, staged_file
 from synthceph.imaging.reading import case_name, is_picture
 from synthceph.progress import Progress, within
 from synthceph.tables import write_csv
@@ -57,7 +56,7 @@ def run_cases(job: Job, inputs: Sequence[Path], output: Path, progress: Progress
     rows = []
     for number, source in enumerate(inputs):
         identity = digest(job.name, source.resolve())
-        folder = _folder_for(source, identity, output, {outcome.case.casefold() for outcome in outcomes})
+        folder = own_folder(output, case_name(source), identity, {outcome.case.casefold() for outcome in outcomes})
         label = f"Case {number + 1} of {len(inputs)}: " if len(inputs) > 1 else ""
         step = within(progress, number / len(inputs), (number + 1) / len(inputs), label)
         try:
@@ -91,19 +90,3 @@ def _run_case(job: Job, source: Path, identity: str, folder: Path, progress: Pro
         if (stale := folder / Path(name).name).is_file():
             stale.unlink()
     return "done"
-
-
-def _folder_for(source: Path, identity: str, output: Path, taken: set[str]) -> Path:
-    """Named after the input. A folder that holds anything but this input's own result is passed over."""
-    name = case_name(source)
-    folders = (output / (name if number == 1 else f"{name}-{number}") for number in itertools.count(1))
-    return next(
-        folder
-        for folder in folders
-        if folder.name.casefold() not in taken
-        and (
-            not folder.exists()
-            or (folder.is_dir() and not any(folder.iterdir()))
-            or read_result(folder).get("input_id") == identity
-        )
-    )

@@ -10,7 +10,7 @@ from synthceph.imaging.resampling import resampled
 from synthceph.synthesis.simulated_scan import simulated_scan
 
 # The paper's MRI reaches from above the orbits to the upper neck.
-_FIELD = Grid.covering(np.array([[-86, -36, -130], [86, 140, 40]]), 0.8)
+_FIELD = Grid.covering(np.array([[-86, -36, -122], [86, 140, 40]]), 0.8)
 
 
 def demo_zte() -> sitk.Image:

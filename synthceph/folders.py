@@ -1,10 +1,11 @@
 """Output folders that are never left half written."""
 
 import hashlib
+import itertools
 import json
+import re
 import shutil
-import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,19 @@ from typing import Any
 from synthceph import __version__
 
 RESULT_FILE = "result.json"
+UNFINISHED: set[Path] = set()
+"""The folders that a process must remove if it has to leave at once."""
 
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
     """Gives an empty folder to write in. Only if all goes well do its files move into `folder`, replacing namesakes."""
-    stage = folder.with_name(f".synthceph-partial-{uuid.uuid4().hex[:8]}")
+    folder = folder.resolve()
+    # Inside a folder that exists, as the one above may be read-only. A killed run's leftovers have the same name.
+    stage = folder / ".partial" if folder.exists() else folder.with_name(f".{folder.name}.partial")
+    shutil.rmtree(stage, ignore_errors=True)
     stage.mkdir(parents=True)
+    UNFINISHED.add(stage)
     try:
         yield stage
         if not folder.exists():
@@ -31,11 +38,12 @@ def staged(folder: Path) -> Iterator[Path]:
             path.replace(folder / path.name)
     finally:
         shutil.rmtree(stage, ignore_errors=True)
+        UNFINISHED.remove(stage)
 
 
 @contextmanager
 def staged_file(path: Path) -> Iterator[Path]:
-    partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
+    partial = path.with_name(f".partial-{path.name}")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         partial.touch()  # Python names the cause of a failure here, which ITK would not.
@@ -59,6 +67,17 @@ def read_result(folder: Path) -> dict[str, Any]:
         return dict(json.loads((folder / RESULT_FILE).read_bytes()))
     except (OSError, ValueError, TypeError):
         return {}
+
+
+def own_folder(output: Path, name: str, identity: str, taken: Collection[str] = ()) -> Path:
+    """Where a case goes. A folder that holds anything but this case's own result is passed over."""
+    name = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", name).strip(". ") or "case"
+
+    def is_free(folder: Path) -> bool:
+        empty = not folder.exists() or (folder.is_dir() and all(path.name == ".partial" for path in folder.iterdir()))
+        return folder.name.casefold() not in taken and (empty or read_result(folder).get("input_id") == identity)
+
+    return next(filter(is_free, (output / (f"{name}-{n}" if n > 1 else name) for n in itertools.count(1))))
 
 
 def fingerprint(path: Path | None) -> str:

@@ -20,3 +20,8 @@ def _cell(value: str | float | None) -> str | float | None:
     if isinstance(value, str):
         return "'" + value if value.lstrip().startswith(("=", "+", "-", "@")) else value
     return value if value is None or isinstance(value, int) else round(float(value), 3) + 0.0
+
+
+def as_text(value: str | float | None) -> str:
+    """For a table that Slicer may later save as a CSV."""
+    return "" if value is None else str(_cell(value))

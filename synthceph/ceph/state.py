@@ -18,14 +18,12 @@ GROUPS = ("landmarks", "further", "spatial")
 
 
 def to_state(tracing: Tracing) -> dict[str, Any]:
-    patient = asdict(tracing.patient)
-    patient["norms"] = [{key: value for key, value in norm.items() if value != math.inf} for norm in patient["norms"]]
     return {
         "format_version": FORMAT_VERSION,
         **asdict(tracing.origin),
         "mm_per_unit": tracing.mm_per_unit,
         "lps_to_head": tracing.lps_to_head.tolist(),
-        "patient": patient,
+        "patient": patient_state(tracing.patient),
         **{group: {name: _point_state(point) for name, point in getattr(tracing, group).items()} for group in GROUPS},
     }
 
@@ -38,9 +36,7 @@ def from_state(
         raise SynthCephError("This tracing was saved by a newer SynthCeph.")
     landmarks, further, spatial = (_points(state[group], present[group]) for group in GROUPS)
     origin = Origin(state["model"], state["orientation"], state["side"], state["synthetic"])
-    patient = Patient(
-        state["patient"]["age"], state["patient"]["sex"], tuple(Norm(**norm) for norm in state["patient"]["norms"])
-    )
+    patient = patient_of(state["patient"])
     return Tracing(
         cbct_lc,
         mip_lc,
@@ -52,6 +48,24 @@ def from_state(
         state["mm_per_unit"],
         patient,
     )
+
+
+def passed(tracing: Tracing) -> dict[str, Any]:
+    """The whole of it, as plain values and images."""
+    return {"state": to_state(tracing), "present": present_positions(tracing), **tracing.films}
+
+
+def present_positions(tracing: Tracing) -> dict[str, Positions]:
+    return {group: {name: point.position for name, point in getattr(tracing, group).items()} for group in GROUPS}
+
+
+def patient_state(patient: Patient) -> dict[str, Any]:
+    norms = [{key: value for key, value in vars(norm).items() if value != math.inf} for norm in patient.norms]
+    return {"age": patient.age, "sex": patient.sex, "norms": norms}
+
+
+def patient_of(state: dict[str, Any]) -> Patient:
+    return Patient(state["age"], state["sex"], tuple(Norm(**norm) for norm in state["norms"]))
 
 
 def _point_state(point: Point) -> dict[str, Any]:

@@ -121,18 +121,23 @@ class Tracing:
         sides = {side: point.at(point.automatic) for side, point in self.spatial.items() if side in sides_of(name)}
         return self._with({name: self.points[name].at(self.points[name].automatic)}, sides)
 
-    def keeping_corrections(self, earlier: "Tracing") -> "Tracing":
-        """Carries over what the user did to an earlier tracing of the same scan, in whatever orientation."""
+    def keeping_corrections(self, earlier: "Tracing", shift: Matrix) -> "Tracing":
+        """Carries over what the user did to an earlier tracing of the same scan, which has since moved by `shift`."""
+
+        def carried(point: Point) -> np.ndarray | None:
+            return None if point.position is None else moved(point.position, shift)
+
         kept = replace(self, patient=earlier.patient)
-        if self.origin.orientation == "radiograph":
-            kept = replace(kept, mm_per_unit=earlier.mm_per_unit or self.mm_per_unit)
+        if not self.spatial and earlier.mm_per_unit not in (None, 1):
+            kept = replace(kept, mm_per_unit=earlier.mm_per_unit / np.linalg.norm(shift[:3, 0]))
         for name, point in earlier.points.items():
             sides = {side: earlier.spatial[side] for side in sides_of(name) if side in earlier.spatial}
-            if point.corrected and not positions(sides):
-                kept = kept.moving(name, point.position)
-            elif any(side.corrected for side in sides.values()):
+            # 3D points keep their true places, whatever the new film's direction.
+            if point.corrected or any(side.corrected for side in sides.values()):
                 for side, placed in sides.items():
-                    kept = kept.moving_in_3d(side, placed.position) if side in kept.spatial else kept
+                    kept = kept.moving_in_3d(side, carried(placed))
+                if not positions(sides):
+                    kept = kept.moving(name, carried(point))
         return kept
 
     def _with(self, on_film: Points, spatial: Points) -> "Tracing":

@@ -30,7 +30,7 @@ _STAGES = [
     {"pixel_mm": 0.35, "view_px": 112, "blocks": [2, 2, 2]},
 ]
 _BATCHES = (6, 12)
-_PHASES = {"radiographs": ((6000, 14000), 2e-3), "combination": ((2500, 6000), 8e-4), "tuning": ((600, 1500), 2e-4)}
+_PHASES = {"radiographs": ((6000, 9000), 2e-3), "combination": ((2500, 7000), 8e-4), "tuning": ((600, 1500), 2e-4)}
 """Each stage's steps, and the peak rate."""
 _PAPER_STEPS = 4000
 

@@ -32,7 +32,7 @@ def read_image(source: Source) -> sitk.Image:
         image = sitk.JoinSeries(image)
     if image.GetDimension() == 4 and image.GetSize()[3] == 1:
         image = image[:, :, :, 0]
-    _check_size(image.GetSize())
+    check_size(image.GetSize())
     if image.GetNumberOfComponentsPerPixel() > 1:
         if not is_flat(image):
             raise SynthCephError("The volume has several values in each voxel. Choose a single grey volume.")
@@ -98,11 +98,11 @@ def _read(path: Path) -> sitk.Image:
         if path.is_dir():
             from synthceph.imaging.dicom_series import read_series  # Spares other inputs the import of pydicom.
 
-            return read_series(path, _check_size)
+            return read_series(path, check_size)
         reader = sitk.ImageFileReader()
         reader.SetFileName(str(path))
         reader.ReadImageInformation()
-        _check_size(reader.GetSize())
+        check_size(reader.GetSize())
         image = reader.Execute()
     except RuntimeError as error:
         reason = str(error).strip().splitlines()[-1]
@@ -130,7 +130,7 @@ def _check_nifti_is_whole(path: Path, image: sitk.Image) -> None:
         raise SynthCephError(f"{path.name} is truncated. Copy or export it again.")
 
 
-def _check_size(size: tuple[int, ...]) -> None:
+def check_size(size: tuple[int, ...]) -> None:
     shown = " x ".join(map(str, size))
     if math.prod(size[3:]) > 1:
         raise SynthCephError(f"The image is {shown}: a sequence of volumes. Choose one of them.")

@@ -79,10 +79,10 @@ def compare(
     outward, inward = signed_distances(ours.points, theirs), signed_distances(theirs.points, ours)
     points = np.vstack([ours.points, theirs.points])
     counted = _at(inner, grid, points)
-    planes = planes or {
+    planes = {
         name: np.array([truth.pose.to_lps(point), normal @ truth.pose.lps_to_head[:3, :3]])
         for name, (point, normal) in _PLANES.items()
-    }
+    } | (planes or {})
     above, ahead = ((points - planes[name][0]) @ planes[name][1] > 0 for name in _PLANES)
     regions = {"overall": counted, "maxilla": above, "mandible": ~above, "anterior": ahead, "posterior": ~ahead}
     distances = np.concatenate([outward, inward])

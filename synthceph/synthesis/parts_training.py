@@ -23,7 +23,7 @@ OTHER, MANDIBLE, TEETH = range(3)
 _SPACING_MM = 1.5
 _ARCHITECTURE = {"widths": [16, 32, 64, 64], "depths": [1, 1, 2, 1], "outputs": 3}
 _SHAPE = (64, 64, 64)
-_STEPS = 5000
+_STEPS = 3000
 
 
 def network_greys(hu: torch.Tensor) -> torch.Tensor:

@@ -1,0 +1,1 @@
+"""The CephLandmarks module's logic, panel and self-test."""

@@ -1,0 +1,1 @@
+"""The SynthCBCT module's logic, panel and self-test."""
