@@ -14,7 +14,7 @@ REAL_CBCT = "jaws_cbct_8bit"
 DRAWN_HEAD = "drawn"
 
 CREDITS = {
-    "radiographs": "Aariz lateral radiographs and their orthodontists' labels, CC BY 4.0: Khalid et al., Sci Data 12:1336 (2025)",
+    "radiographs": "Aariz radiographs, labelled by orthodontists, CC BY 4.0: Khalid et al., Sci Data 12:1336 (2025)",
     "pcir": "A head CT given to the Patient Contributed Image Repository (case 77654033), public domain",
     "visible_female": "The Visible Human female CT, courtesy of the U.S. National Library of Medicine",
     "edentulous": "A head CT from the Weasis demo archive, CC BY 4.0, from Kitware's medical demos",

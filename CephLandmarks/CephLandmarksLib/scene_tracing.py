@@ -71,9 +71,9 @@ class SceneTracing(Case):
         self._live().show(tracing)
 
     def calibrate(self, ruler: Node, length_mm: float) -> None:
-        """Scales a radiograph's lengths by a line drawn along its ruler. The film and its points stay where they are."""
+        """Scales a radiograph's lengths by a line drawn along its ruler. The film and its points stay put."""
         ends = [at for at in read_points(ruler).values() if at is not None] if ruler else []
-        if self.tracing.spatial or len(ends) != 2 or np.allclose(*ends) or length_mm <= 0:
+        if self.tracing.spatial or len(ends) != 2 or np.allclose(ends[0], ends[1]) or length_mm <= 0:
             raise SynthCephError(_("Draw a line along the radiograph's ruler, and give its true length."))
         drawn = float(np.linalg.norm(np.subtract(*map(self.tracing.on_film, ends))))
         self.change(replace(self.tracing, mm_per_unit=length_mm / drawn))

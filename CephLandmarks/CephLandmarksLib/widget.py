@@ -224,6 +224,7 @@ class CephLandmarksWidget(Panel):
     def _open(self, folder: Path) -> None:
         with self.reporting():
             self.input.set(self.logic.open(folder).cbct_lc)
+            self.refresh()
 
     def trace(self, volume: Node) -> None:
         """For SynthCBCT's button."""

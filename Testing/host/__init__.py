@@ -8,6 +8,7 @@ import time
 import types
 from pathlib import Path
 
+import SimpleITK as sitk
 import slicer
 import vtk
 from PySide6 import QtCore, QtWidgets
@@ -81,6 +82,15 @@ class Host:
             longest = max(longest, time.monotonic() - started)
             time.sleep(0.001)
         return longest
+
+    def load_picture(self, path):
+        """As the desktop loads a colour picture. This build of ITK has no reader for one."""
+        image, node = sitk.ReadImage(path), slicer.mrmlScene.AddNewNodeByClass("vtkMRMLVectorVolumeNode", path.stem)
+        slicer.util.updateVolumeFromArray(node, sitk.GetArrayFromImage(image)[None])
+        node.SetSpacing(*image.GetSpacing(), 1)
+        node.SetIJKToRASDirections(-1, 0, 0, 0, -1, 0, 0, 0, 1)
+        node.AddDefaultStorageNode(str(path))
+        return node
 
     def load_volume(self, path):
         return self.logics["Volumes"].AddArchetypeVolume(str(path), Path(path).name.split(".")[0], 0)
@@ -176,4 +186,6 @@ class Controls:
 
     def cells(self, name):
         table = getattr(self, name)
-        return [[table.item(row, column).text() for column in range(table.columnCount)] for row in range(table.rowCount)]
+        return [
+            [table.item(row, column).text() for column in range(table.columnCount)] for row in range(table.rowCount)
+        ]

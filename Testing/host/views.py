@@ -38,7 +38,9 @@ class Views:
         grab.ReadFrontBufferOff()
         window.Render()
         grab.Update()
-        return np.flipud(numpy_support.vtk_to_numpy(grab.GetOutput().GetPointData().GetScalars()).reshape(*self._size[::-1], 3))
+        return np.flipud(
+            numpy_support.vtk_to_numpy(grab.GetOutput().GetPointData().GetScalars()).reshape(*self._size[::-1], 3)
+        )
 
     def _opened(self, name):
         window, renderer, interactor = vtk.vtkRenderWindow(), vtk.vtkRenderer(), vtk.vtkGenericRenderWindowInteractor()
@@ -49,13 +51,23 @@ class Views:
         window.SetInteractor(interactor)
         mapper = None
         if name == "3D":
-            factory, node = slicer.vtkMRMLThreeDViewDisplayableManagerFactory.GetInstance(), self._view_logic.GetViewNode()
-            managers = [f"vtkMRML{kind}DisplayableManager" for kind in _THREE_D_MANAGERS] + ["vtkMRMLSegmentationsDisplayableManager3D"]
+            factory, node = (
+                slicer.vtkMRMLThreeDViewDisplayableManagerFactory.GetInstance(),
+                self._view_logic.GetViewNode(),
+            )
+            managers = [f"vtkMRML{kind}DisplayableManager" for kind in _THREE_D_MANAGERS] + [
+                "vtkMRMLSegmentationsDisplayableManager3D"
+            ]
             node.SetBoxVisible(False)
             node.SetAxisLabelsVisible(False)
         else:
-            factory, node = slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance(), self._slices[name].GetSliceNode()
-            managers = [f"vtkMRML{kind}DisplayableManager" for kind in _SLICE_MANAGERS] + ["vtkMRMLSegmentationsDisplayableManager2D"]
+            factory, node = (
+                slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance(),
+                self._slices[name].GetSliceNode(),
+            )
+            managers = [f"vtkMRML{kind}DisplayableManager" for kind in _SLICE_MANAGERS] + [
+                "vtkMRMLSegmentationsDisplayableManager2D"
+            ]
             mapper, actor = vtk.vtkImageMapper(), vtk.vtkActor2D()
             mapper.SetColorWindow(255)
             mapper.SetColorLevel(127.5)

@@ -56,7 +56,9 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         nodes = [
             node
             for node in self._scene.GetNodes()
-            if any(map(node.IsA, self.nodeTypes)) and not any(map(node.IsA, self.hideChildNodeTypes)) and not node.GetHideFromEditors()
+            if any(map(node.IsA, self.nodeTypes))
+            and not any(map(node.IsA, self.hideChildNodeTypes))
+            and not node.GetHideFromEditors()
         ]
         choices = [None] * (self.noneEnabled or not nodes) + nodes
         before, self._current = self._current, wanted if wanted in choices else choices[0]

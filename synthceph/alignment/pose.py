@@ -34,15 +34,15 @@ def template_pose(scan: Scan, *, shows_bone: bool = True) -> Pose:
     """From any start. Bone is bright in a CT and a CBCT, and an MRI has only its outline in common with them."""
     template = _template()
     coarse = scan.coarser(4.0).smoothed(2.5)
-    views = [part.tissue(with_bone=shows_bone) for part in (template, coarse)]
+    model, seen = (part.tissue(with_bone=shows_bone) for part in (template, coarse))
     # A small scan overlaps few of the template's samples, and so needs more of them.
-    share = float(np.clip(views[1].volume() / views[0].volume(), 0.25, 1))
+    share = float(np.clip(seen.volume() / model.volume(), 0.25, 1))
     samples, face = _samples(round(1500 / share), face=False), _samples(round(3000 / share), face=True)
     fits = []
     for rotations in rotation_rounds():
-        starts = climb(samples, coarse, rough_poses(*views, rotations, 8), 10, scaling=True).best(2)
+        starts = climb(samples, coarse, rough_poses(model, seen, rotations, 8), 10, scaling=True).best(2)
         fit = climb(face, coarse, starts, 14, scaling=True).best(1)[0]
-        fits.append((_likeness(views[1], views[0], fit), fit))
+        fits.append((_likeness(seen, model, fit), fit))
         if fits[-1][0] >= _SURE_LIKENESS:
             break
     likeness, template_to_lps = max(fits, key=lambda fit: fit[0])

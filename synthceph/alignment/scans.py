@@ -77,7 +77,7 @@ class Scan:
 
 
 def _coverage(greys: np.ndarray, values: np.ndarray, spacing: np.ndarray) -> np.ndarray:
-    """The lowest value is padding if the scan has plenty of air besides, or where it lies outside a round field."""
+    """The lowest value is padding if the scan has plenty of air besides. So is the air outside a round field."""
     lowest = greys == greys.min()
     if lowest.mean() >= 0.02 and (values[~lowest] < 0.15).mean() >= 0.15:
         # One voxel more, as the padding is averaged into its neighbours.
@@ -90,6 +90,10 @@ def _coverage(greys: np.ndarray, values: np.ndarray, spacing: np.ndarray) -> np.
     for across in itertools.combinations(range(3), 2):
         width, depth = (greys.shape[axis] * spacing[axis] for axis in across)
         past_rim = np.broadcast_to(np.hypot(*(offsets[axis] for axis in across)) - width / 2, greys.shape)
-        if abs(width - depth) < 4 and lowest[past_rim > 3].all() and (values[abs(past_rim + 4) < 2] > 0.5).mean() > 0.1:
+        if (
+            abs(width - depth) < 4
+            and (values[past_rim > 4] < 0.2).all()
+            and (values[abs(past_rim + 4) < 2] > 0.5).mean() > 0.1
+        ):
             return past_rim < -2
     return np.ones(greys.shape, bool)

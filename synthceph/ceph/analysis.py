@@ -14,8 +14,9 @@ from synthceph.tables import Row
 
 TEETH_APART = "Teeth apart: not the value in occlusion"
 MAYBE_APART = "Open bite, or teeth apart"
-_CUSP_GAP_MM = 1.6
+_CUSP_GAP_MM = 4.0  # In 99% of the public tracings, the upper and lower cusps lie closer.
 _INCISOR_GAP_MM = 1.0
+_USELESS_ERROR = 3.0
 _DRAWS = 100
 
 
@@ -68,20 +69,22 @@ def measure(
     patient: Patient = Patient(),
     mm_per_unit: float | None = 1.0,
     errors_mm: Mapping[str, float] | None = None,
+    teeth_meet: bool | None = None,
 ) -> list[Measurement]:
     """Every measure, blank where a point is missing. `Go L` and `Go R` stand for `Go`, and so on.
 
-    With no `mm_per_unit` there are angles alone.
+    With no `mm_per_unit` there are angles alone. `teeth_meet` is what a volume showed, if there was one.
     """
     flat, face_size = _upright(midline(points))
     # The size of a usual face is near enough for flags and uncertainties, though never for a length.
     flat = {name: at * (mm_per_unit or 1 / face_size) for name, at in flat.items()}
     noise = np.random.default_rng(0).standard_normal((len(LEARNED), _DRAWS, 2)) @ [1, 1j] / np.sqrt(np.pi / 2)
     shaken = {name: at + (errors_mm or {}).get(name, 0) * noise[LEARNED.index(name)] for name, at in flat.items()}
-    posture = _posture(flat)
+    posture = _posture(flat, teeth_meet)
     measurements = []
     for choices in MEASURES.values():
-        chosen = next((choice for choice in choices if choice.needs <= set(flat)), choices[-1])
+        usable = (one for one in choices[:-1] if one.needs <= set(flat) and one.of(shaken).std() < _USELESS_ERROR)
+        chosen = next(usable, choices[-1])
         value = uncertainty = None
         if missing := [name for name in LEARNED if name in chosen.needs and name not in flat]:
             flag = "Needs " + ", ".join(missing)
@@ -122,8 +125,10 @@ def _upright(points: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], floa
     return {name: np.asarray(at @ to_face @ [1, 1j]) for name, at in points.items()}, size
 
 
-def _posture(points: dict[str, np.ndarray]) -> str:
+def _posture(points: dict[str, np.ndarray], teeth_meet: bool | None) -> str:
     """In an open bite the back teeth still meet. On a bite block no teeth do."""
+    if teeth_meet is False:
+        return TEETH_APART
     try:
         back, front = ends(LINES["OP"], points)
     except KeyError:
@@ -136,4 +141,4 @@ def _posture(points: dict[str, np.ndarray]) -> str:
     incisors = gaps.pop("Is")
     if gaps and np.mean(list(gaps.values())) > _CUSP_GAP_MM:
         return TEETH_APART
-    return MAYBE_APART if incisors > _INCISOR_GAP_MM else ""
+    return MAYBE_APART if incisors > _INCISOR_GAP_MM and not teeth_meet else ""

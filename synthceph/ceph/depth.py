@@ -16,6 +16,7 @@ _LEFT = np.array([1.0, 0, 0])
 _STEP_MM = 0.25
 _DENSEST_HU = 2200
 _MIN_EDGE_HU_PER_MM = 150
+_CONTACT_HU, _CONTACT_MM2 = 900, 8
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,16 @@ class Probe:
 
     def hardness(self, point: np.ndarray, reach_mm: float) -> float:
         """The HU of the hardest spot of a tooth's size, within `reach_mm` to either side of a point."""
-        around = np.arange(-3.0, 3.1)
+        around = np.arange(-2.0, 2.1)
         block = self.block(point, UP, np.arange(-reach_mm, reach_mm + 0.1), around, around)
         return float(ndimage.uniform_filter(block, 3).max())
+
+    def teeth_meet(self, front: np.ndarray, back: np.ndarray) -> bool:
+        """Whether tooth runs unbroken through the occlusal plane anywhere between two points on it."""
+        length = float(np.linalg.norm(front - back))
+        sideways, along, across = np.arange(-34.0, 34.1), np.arange(-10, length + 2), np.arange(-5, 5.1, 0.5)
+        block = self.block(back, (front - back) / length, sideways, along, across)
+        return bool((block.min(2) > _CONTACT_HU).sum() >= _CONTACT_MM2)
 
     def snapped(self, point: np.ndarray, outward: np.ndarray, error_mm: float, *, tip: bool) -> np.ndarray:
         """Moves a point along `outward` onto the bone's edge in a thin slab, where nothing overlaps it.

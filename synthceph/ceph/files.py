@@ -14,6 +14,7 @@ from synthceph.folders import RESULT_FILE, read_result, write_result
 from synthceph.imaging.geometry import as_transform
 from synthceph.imaging.markups import read_markups, write_markups
 from synthceph.imaging.provenance import marked
+from synthceph.imaging.writing import write_image
 from synthceph.tables import write_csv
 
 MARKUPS_FILES = dict(zip(GROUPS, ("landmarks.mrk.json", "further.mrk.json", "landmarks_3d.mrk.json"), strict=True))
@@ -27,7 +28,7 @@ def write_tracing(tracing: Tracing, folder: Path, **more: Any) -> None:
             present = {label: point.position for label, point in points.items()}
             write_markups(folder / name, present, {label: point.status + note for label, point in points.items()})
     for name, film in tracing.films.items():
-        sitk.WriteImage(marked(film, tracing.origin.synthetic), folder / f"{name}.nrrd")
+        write_image(marked(film, tracing.origin.synthetic), folder / f"{name}.nrrd")
     write_result(folder, to_state(tracing) | more)
 
 

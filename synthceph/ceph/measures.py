@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -58,11 +59,11 @@ class Measure:
 
 def ends(line: str, points: Mapping[str, np.ndarray]) -> list[np.ndarray]:
     """Raises KeyError if a point is missing."""
-    return [sum(points[name] for name in end.split("+")) / (1 + end.count("+")) for end in line.split(">")]
+    return [reduce(np.add, map(points.__getitem__, end.split("+"))) / (1 + end.count("+")) for end in line.split(">")]
 
 
 MEASURES: dict[str, list[Measure]] = {}
-"""Each name's definitions, of which the first whose points are all placed applies."""
+"""Each name's definitions, of which the first whose points are all placed, and sure enough, applies."""
 for _entry in _DATA["measures"]:
     MEASURES.setdefault(_entry["name"], []).append(Measure.parse(_entry))
 

@@ -104,7 +104,7 @@ def _variants(head: Head, lps_to_head: Matrix, labels: Labels, count: int) -> It
         shadow = project(_noisy(head, rng), working_film(outline, askew @ lps_to_head), part)
         seen = _on_side(labels, side)
         if field:
-            margins = {name: field.margin(moved(at, lps_to_head)) for name, at in seen.items() if at is not None}
+            margins = {name: float(field.margin(moved(at, lps_to_head))) for name, at in seen.items() if at is not None}
             seen = {
                 name: at if margins.get(name, 1) > 0 else None
                 for name, at in seen.items()

@@ -1,6 +1,7 @@
 """A cephalogram as a picture file."""
 
 from pathlib import Path
+from typing import Any
 
 import SimpleITK as sitk
 from PIL import Image, ImageDraw, ImageFont
@@ -27,7 +28,7 @@ def write_png(film: sitk.Image, tracing: Tracing, path: Path) -> None:
     }
     if tracing.origin.synthetic:
         draw.text((size, size), f"SYNTHETIC, not an X-ray: {tracing.origin.synthetic}", **text)  # type: ignore[arg-type]
-    options = {}
+    options: dict[str, Any] = {}
     if tracing.mm_per_unit:
         per_mm = 1 / (film.GetSpacing()[0] * tracing.mm_per_unit)
         edge, top = image.width - size // 2, 4 * size

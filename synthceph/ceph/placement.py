@@ -8,7 +8,7 @@ from synthceph.alignment.pose import Pose
 from synthceph.alignment.template import template_points
 from synthceph.ceph.analysis import midline
 from synthceph.ceph.depth import FORWARD, UP, Probe
-from synthceph.ceph.landmarks import MANDIBULAR, PAIRED, TEETH
+from synthceph.ceph.landmarks import MANDIBULAR, PAIRED, TEETH, sides_of
 from synthceph.ceph.locator import NOT_FOUND
 from synthceph.ceph.tracing import Point, Points
 from synthceph.imaging.geometry import moved
@@ -73,17 +73,32 @@ class Placement:
         for tooth, (crown, *others) in TEETH.items():
             for label in [label for label in points if label.partition(" ")[0] == crown]:
                 point = points[label]
-                if point.reason != OUTSIDE and not self._is_crown(crown, point):
+                if point.reason != OUTSIDE and not self._is_tooth(crown, points, point):
                     reason = f"no {tooth} was found"
                     checked |= {
                         name: Point.unplaced(reason) for name in (label, *others) if points[name].reason != OUTSIDE
                     }
         return checked
 
-    def _is_crown(self, name: str, point: Point) -> bool:
-        if point.position is None:
+    def teeth_meet(self, points: dict[str, np.ndarray]) -> bool | None:
+        """None without the teeth to judge by."""
+        molars = [points[side] for side in sides_of("Pop") if side in points]
+        if not (molars and {"Is", "Ii"} <= set(points) and {"LMT", "LPM"} & set(points)):
+            return None
+        front, back = (self._in_head(np.mean(ends, 0)) * [0, 1, 1] for ends in ([points["Is"], points["Ii"]], molars))
+        return self.probe.teeth_meet(front, back)
+
+    def _is_tooth(self, name: str, points: Points, cusp: Point) -> bool:
+        """An incisor must also be hard at its neck, as the tooth that it bites on may pass for its crown."""
+        apex = points[_INCISORS[name]].position if name in _INCISORS else None
+        if cusp.position is None:
             return False
-        inside = self._in_head(point.position) + (-3 if name in MANDIBULAR else 3) * UP
+        tip = self._in_head(cusp.position)
+        inward = (-UP if name in MANDIBULAR else UP) if apex is None else self._in_head(apex) - tip
+        depths_mm = (3.5, 7.5) if name in _INCISORS else (3.5,)
+        return all(self._is_hard(name, tip + depth * inward / np.linalg.norm(inward)) for depth in depths_mm)
+
+    def _is_hard(self, name: str, inside: np.ndarray) -> bool:
         beside = np.array([_BESIDE_MIDLINE_MM.get(name, 0), 0, 0])
         reach_mm = 3 if name in PAIRED else 7
         return any(self.probe.hardness(inside + sign * beside, reach_mm) > _CROWN_HU for sign in (1, -1))

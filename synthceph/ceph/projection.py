@@ -26,7 +26,7 @@ _SOFT_NOISE = 0.08  # Of the way from soft tissue to dense bone.
 def project_halves(head: Head, film: Grid) -> dict[str, Shadow]:
     """The shadows of the patient's left and right sides, which add up to the whole head's."""
     slope = (film.lps_to_index @ head.coarse.grid.index_to_lps)[2]
-    z, y, x = np.indices(head.patient.shape, np.float32, sparse=True)
+    z, y, x = np.ogrid[tuple(map(slice, head.patient.shape))]
     left = slope[0] * x + slope[1] * y + slope[3] > -slope[2] * z
     with ThreadPoolExecutor(2) as pool:
         shadows = pool.map(lambda side: project(head, film, head.patient & side), (left, ~left))
@@ -93,11 +93,11 @@ def _slices(
         np.minimum(np.arange(count) // factor, coarse - 1)
         for count, factor, coarse in zip(voxels.shape, factors, part.shape, strict=True)
     )
-    wanted = np.flatnonzero(part.any((1, 2))[layers])
+    wanted = np.flatnonzero(part.max((1, 2))[layers])
     for block in np.split(wanted, range(_BLOCK, len(wanted), _BLOCK)) if len(wanted) else ():
-        filled = part[layers[block[0]] : layers[block[-1]] + 1].any(0)
+        filled = part[layers[block[0]] : layers[block[-1]] + 1].max(0)
         (top, bottom), (first, last) = (
-            np.flatnonzero(filled.any(other)[cells])[[0, -1]] + [0, 1] for other, cells in ((1, rows), (0, columns))
+            np.flatnonzero(filled.max(other)[cells])[[0, -1]] + [0, 1] for other, cells in ((1, rows), (0, columns))
         )
         slices = _packed(voxels[block[0] : block[-1] + 1, top:bottom, first:last])
         layer = None

@@ -33,8 +33,8 @@ def trace_radiograph(image: sitk.Image, has_scale: bool, locator: Locator, progr
     size = _face_size(surveyed)
     if has_scale and not _PLAUSIBLE_SIZES[0] < size / mm_per_unit < _PLAUSIBLE_SIZES[1]:
         raise SynthCephError(
-            f"With pixels of {image.GetSpacing()[0]:.4g} mm, the face is {size / mm_per_unit:.2g} times the usual size. "
-            "Give the true pixel size."
+            f"With pixels of {image.GetSpacing()[0]:.4g} mm, the face is {size / mm_per_unit:.2g} times the usual "
+            "size. Give the true pixel size."
         )
 
     progress(f"Placing landmarks on {locator.device.description}", 0.5)

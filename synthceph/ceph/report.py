@@ -30,13 +30,17 @@ _COLUMNS = {"Measure": 154, "Value": 202, "± error": 213, "Norm": 217, "Deviati
 _RIGHT_ALIGNED = ("Value", "± error", "Deviation")
 _BLACK, _GREY, _RED = (0, 0, 0), (0.4, 0.4, 0.4), (0.75, 0.05, 0.05)
 _AUTOMATIC, _CORRECTED, _LINE = (1, 0.85, 0.1), (0.2, 1, 0.45), (0.25, 0.8, 1)
-_LABELLED_BEHIND = ("Mx1r", "Md1r", "Go", "Po", "Ar", "R", "PNS", "Me", "Pop", "N")
+_LABELLED_BEHIND = ("Mx1r", "Md1r", "Go", "Po", "Ar", "R", "PNS", "Me", "Pop", "N", "Ii")
 _ORIENTATIONS = {
     "frankfort": "oriented on Frankfort's plane",
     "estimated": "orientation estimated from a template, as the scan lacks N, Or or Po",
     "given": "oriented by the user",
     "radiograph": "a radiograph, whose lengths include the film's enlargement",
 }
+_METHOD = (
+    "Go-Me stands for Tweed's tangent, and an incisor's edge for its labial surface. "
+    "The error is what the automatic points' uncertainty causes. Norms differ between populations."
+)
 
 Colour = tuple[float, float, float]
 
@@ -95,10 +99,13 @@ def _draw_film(page: Canvas, tracing: Tracing) -> None:
     for name, (x, y) in on_page.items():
         colour = _CORRECTED if tracing.points[name].corrected else _AUTOMATIC
         page.setFillColorRGB(*colour)
-        page.circle(x, y, 0.55 if name in CORE else 0.4, stroke=0, fill=1)
+        page.setStrokeColorRGB(*_BLACK)
+        page.circle(x, y, 0.6 if name in CORE else 0.45, fill=1)
         if name not in ("UPM", "LPM", "LMT"):  # Too close together to label.
-            behind = name in _LABELLED_BEHIND or name == "Ii"
-            _write(page, x + (-1.1 if behind else 1.1), y - 0.8, name, 2.3, colour, right=behind)
+            behind = name in _LABELLED_BEHIND
+            # A dark rim keeps the label legible on bright bone.
+            for dx, dy, ink in [*((dx, dy, _BLACK) for dx in (-0.13, 0.13) for dy in (-0.13, 0.13)), (0, 0, colour)]:
+                _write(page, x + dx + (-1.1 if behind else 1.1), y + dy - 0.8, name, 2.3, ink, right=behind)
     if tracing.mm_per_unit:
         page.setFillColorRGB(1, 1, 1)
         page.rect(*(corner + 4), percent / 2, 0.8, stroke=0, fill=1)
@@ -123,22 +130,14 @@ def _draw_table(page: Canvas, measurements: list[Measurement]) -> list[str]:
         y -= 0.9
         for one in group:
             y -= 4.55
-            name, value, error, norm, deviation, source = one.cells()
-            row(
-                y,
-                [
-                    name + ("*" * (1 + flags.index(one.flag)) if one.flag in flags else ""),
-                    value,
-                    error,
-                    norm,
-                    deviation,
-                    source,
-                ],
-                _RED if one.flag in flags else _BLACK,
-            )
+            name, *cells = one.cells()
+            stars = "*" * (1 + flags.index(one.flag)) if one.flag in flags else ""
+            row(y, [name + stars, *cells], _RED if stars else _BLACK)
+            if one.value is None:
+                _write(page, _COLUMNS["± error"], y, one.flag, 2, _GREY, right=True)
     notes = [f"{'*' * number} {flag}." for number, flag in enumerate(flags, 1)]
     return notes + [
-        f"Wits: {one.measure.note.lower()}." for one in measurements if one.name == "Wits" and one.value is not None
+        f"Wits: {one.measure.note}." for one in measurements if one.name == "Wits" and one.value is not None
     ]
 
 
@@ -155,13 +154,9 @@ def _write_notes(page: Canvas, tracing: Tracing, footnotes: list[str]) -> None:
                 *(f"{', '.join(names)} {status}." for status, names in unplaced.items()),
             ]
         ),
-        " ".join(
-            [
-                *footnotes,
-                "Go-Me stands for Tweed's tangent, and an incisor's edge for its labial surface. The error is what the automatic points' uncertainty causes. Norms differ between populations.",
-            ]
-        ),
-        f"SynthCeph {__version__}, model {tracing.origin.model}. Research software, not a medical device: check every point before you act on it.",
+        " ".join([*footnotes, _METHOD]),
+        f"SynthCeph {__version__}, model {tracing.origin.model}. "
+        "Research software, not a medical device: check every point before you act on it.",
     ]
     lines = [line for paragraph in paragraphs for line in simpleSplit(paragraph, _font("DejaVuSans"), 2.4, 278)]
     for number, line in enumerate(lines):

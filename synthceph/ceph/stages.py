@@ -46,7 +46,7 @@ class LandmarkModel(nn.Module):
     def refine(
         self, film: torch.Tensor, pixel_mm: float, start: Estimates, wanted: Sequence[int], zoom: float = 1
     ) -> Estimates:
-        """Runs the later stages on some landmarks. Each answer counts by its precision, so a lost stage does no harm."""
+        """Runs the later stages on some landmarks. Each answer counts by its precision, so a lost one is harmless."""
         position, error, confidence = (part.clone() for part in start)
         own = torch.tensor(wanted, device=film.device)
         for stage, network in zip(self.stages[1:], self.networks[1:], strict=True):

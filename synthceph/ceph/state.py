@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ def from_state(
     if state["format_version"] > FORMAT_VERSION:
         raise SynthCephError("This tracing was saved by a newer SynthCeph.")
     landmarks, further, spatial = (_points(state[group], present[group]) for group in GROUPS)
-    origin = Origin(state["model"], state["orientation"], state["side"], state["synthetic"])
+    origin = Origin(*(state[field.name] for field in fields(Origin)))
     patient = patient_of(state["patient"])
     return Tracing(
         cbct_lc,

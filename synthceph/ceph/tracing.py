@@ -62,6 +62,7 @@ class Origin:
     orientation: Orientation
     side: Side = "both"
     synthetic: str = ""  # The model that made the volume, if no scanner did.
+    teeth_meet: bool | None = None  # None where the image cannot tell.
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +91,7 @@ class Tracing:
     def measurements(self) -> list[Measurement]:
         placed = {name: point for name, point in self.points.items() if point.position is not None}
         errors = {name: point.uncertainty_mm or 0 for name, point in placed.items() if not point.corrected}
-        return measure(positions(placed), self.patient, self.mm_per_unit, errors)
+        return measure(positions(placed), self.patient, self.mm_per_unit, errors, self.origin.teeth_meet)
 
     def on_film(self, position: np.ndarray) -> np.ndarray:
         """The shadow of an LPS position."""

@@ -49,10 +49,13 @@ def trace_volume(image: sitk.Image, locator: Locator, settings: Settings, progre
     films = shadow.ray_sum(), shadow.mip()
 
     progress(f"Placing landmarks on {locator.device.description}", 0.65)
-    spatial = _found(head, pose, halves, films, locator, settings)
+    placement = Placement(Probe(head, np.linalg.inv(pose.lps_to_head)), pose)
+    spatial = _found(placement, halves, films, locator, settings)
     placed = positions(spatial)
     if len(placed) < 3:
-        raise SynthCephError("No face was found in the volume. It must show the jaws or the orbits.")
+        raise SynthCephError(
+            "No face was found. The volume must show the jaws or orbits, and have its true voxel size."
+        )
 
     lps_to_head, orientation = _orientation(pose, placed, settings.lps_to_head)
     if orientation == "given":
@@ -68,7 +71,7 @@ def trace_volume(image: sitk.Image, locator: Locator, settings: Settings, progre
         {name: on_film[name] for name in FURTHER},
         {name: spatial[name] for name in SPATIAL},
         lps_to_head,
-        Origin(locator.card.identity, orientation, settings.side, synthetic_mark(image)),
+        Origin(locator.card.identity, orientation, settings.side, synthetic_mark(image), placement.teeth_meet(placed)),
     )
 
 
@@ -90,12 +93,11 @@ def _exposed(halves: dict[str, Shadow], side: Side) -> Shadow:
 
 
 def _found(
-    head: Head, pose: Pose, halves: dict[str, Shadow], films: tuple[Film, Film], locator: Locator, settings: Settings
+    placement: Placement, halves: dict[str, Shadow], films: tuple[Film, Film], locator: Locator, settings: Settings
 ) -> Points:
     """Every point in space. The networks always read the head in its own upright pose, as they were trained to."""
-    read = {"both": slice(2), "cbct_lc": slice(1), "mip_lc": slice(1, 2)}[settings.projections]
+    read: slice = {"both": slice(2), "cbct_lc": slice(1), "mip_lc": slice(1, 2)}[settings.projections]
     surveyed = locator.survey(films[read])
-    placement = Placement(Probe(head, np.linalg.inv(pose.lps_to_head)), pose)
     single = [name for name in LEARNED if name not in PAIRED]
     flat = locator.points(films[0], locator.refine(films[read], surveyed, single))
     points = {name: placement.placed(name, flat[name]) for name in single}

@@ -1,6 +1,7 @@
 """Writes derived images as DICOM CT, which is what planning software takes."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -59,10 +60,8 @@ def _study(source: Path | None) -> Dataset:
     if source and source.is_dir():
         header = only_series(source)[0]
     elif source:
-        try:
+        with suppress(InvalidDicomError):  # Other formats name no patient.
             header = pydicom.dcmread(source, stop_before_pixels=True)
-        except InvalidDicomError:
-            pass  # Other formats name no patient.
     study = Dataset()
     study.SpecificCharacterSet = "ISO_IR 192"
     for keyword in _FROM_SOURCE:

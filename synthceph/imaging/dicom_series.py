@@ -1,5 +1,6 @@
 """Reads a DICOM folder, with each slice where its own header puts it."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -7,23 +8,58 @@ from pathlib import Path
 import numpy as np
 import pydicom
 import SimpleITK as sitk
-from pydicom.errors import InvalidDicomError
+from scipy import ndimage
 
 from synthceph.errors import SynthCephError
 from synthceph.imaging.geometry import Grid, affine
 from synthceph.imaging.provenance import marked
 
 _SAME_PLACE_MM = 0.01
+_OFF_LINE_MM = 0.2
+_LASTING = 5  # gaps
+_UNDEFINED_LENGTH = 0xFFFFFFFF
+_USED = ("SeriesInstanceUID", "SOPInstanceUID", "ImageType", "Rows", "Columns", "ImagePositionPatient", "PixelSpacing")
 
 
 def read_series(folder: Path, check_size: Callable[[tuple[int, ...]], None]) -> sitk.Image:
     slices = only_series(folder)
-    return marked(_stacked(slices, check_size), dicom_mark(slices[0]))
+    try:
+        return marked(_stacked(slices, check_size), _synthetic_mark(slices[0]))
+    except (AttributeError, ValueError, TypeError) as error:
+        raise SynthCephError(f"A DICOM header in {folder.name} is damaged.") from error
 
 
-def dicom_mark(header: pydicom.Dataset) -> str:
-    """The model that made a synthetic image."""
+def checked_file(path: Path, image: sitk.Image) -> sitk.Image:
+    """One DICOM file, as ITK has read it."""
+    header = _header(path)
+    if header is None:
+        raise SynthCephError(f"{path.name} is damaged.")
+    if image.GetDepth() == 1 and header.get("Modality") in ("CT", "MR") and not _is_localizer(header):
+        raise SynthCephError(f"{path.name} is one slice of a DICOM series. Give its whole folder.")
+    return marked(image, _synthetic_mark(header))
+
+
+def _synthetic_mark(header: pydicom.Dataset) -> str:
     return str(header.get("ImageComments") or "an unknown model") if header.get("SyntheticData") == "YES" else ""
+
+
+def _is_localizer(header: pydicom.Dataset) -> bool:
+    return "LOCALIZER" in (header.get("ImageType") or ())
+
+
+def _header(path: Path) -> pydicom.FileDataset | None:
+    """None unless the file is a whole DICOM image. Old scanners write no preamble."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            header = pydicom.dcmread(path, defer_size=1024, force=True)
+            pixels = header.get_item("PixelData", keep_deferred=True)
+            list(map(header.get, _USED))  # Parsing is lazy, and this is where it may fail.
+    except Exception:  # Forced to read a stray file, pydicom may raise anything.
+        return None
+    if pixels is None or "Rows" not in header:
+        return None
+    length = getattr(pixels, "length", _UNDEFINED_LENGTH)
+    return header if length == _UNDEFINED_LENGTH or pixels.value_tell + length <= path.stat().st_size else None  # type: ignore[union-attr]
 
 
 def _stacked(slices: list[pydicom.FileDataset], check_size: Callable[[tuple[int, ...]], None]) -> sitk.Image:
@@ -34,11 +70,16 @@ def _stacked(slices: list[pydicom.FileDataset], check_size: Callable[[tuple[int,
     if not all(one.get("ImagePositionPatient") and one.get("ImageOrientationPatient") for one in slices):
         raise SynthCephError("The DICOM images do not say where they lie, so they do not form a volume.")
     along_row, down_column = np.reshape(np.array(first.ImageOrientationPatient, float), (2, 3))
+    if not np.allclose([one.ImageOrientationPatient for one in slices], first.ImageOrientationPatient, atol=1e-3):
+        raise SynthCephError("The DICOM images are not parallel, so they do not form a volume.")
     corners = np.array([one.ImagePositionPatient for one in slices], float)
     heights = corners @ np.cross(along_row, down_column)
     order = np.argsort(heights)
     corners, heights = corners[order], heights[order]
     _check_gaps(np.diff(heights))
+    on_line = corners[0] + np.outer((heights - heights[0]) / np.ptp(heights), corners[-1] - corners[0])
+    if not np.abs(corners - on_line).max() < _OFF_LINE_MM:
+        raise SynthCephError("The DICOM images do not line up, so they do not form a volume.")
 
     stack = sitk.ReadImage([str(slices[index].filename) for index in order])
     if np.abs(heights - np.linspace(heights[0], heights[-1], len(heights))).max() > 0.05 * np.diff(heights).min():
@@ -53,11 +94,7 @@ def _stacked(slices: list[pydicom.FileDataset], check_size: Callable[[tuple[int,
 def only_series(folder: Path) -> list[pydicom.FileDataset]:
     series: dict[str, dict[str, pydicom.FileDataset]] = defaultdict(dict)
     for path in sorted(path for path in folder.rglob("*") if path.is_file()):
-        try:
-            header = pydicom.dcmread(path, stop_before_pixels=True)
-        except InvalidDicomError:
-            continue
-        if "Rows" in header and "LOCALIZER" not in header.get("ImageType", ()):
+        if (header := _header(path)) and not _is_localizer(header):
             series[header.get("SeriesInstanceUID", "")][header.get("SOPInstanceUID", path.name)] = header
     found = [list(images.values()) for images in series.values()]
     if not found:
@@ -74,10 +111,9 @@ def only_series(folder: Path) -> list[pydicom.FileDataset]:
 def _check_gaps(gaps: np.ndarray) -> None:
     if gaps.min() < _SAME_PLACE_MM:
         raise SynthCephError("The DICOM series has several images at one position, such as echoes or time points.")
-    # A change of slice spacing is a step that lasts. A lost file is one gap wider than both its neighbours.
-    beside = np.pad(gaps, 1)
-    lone = gaps > 1.8 * np.maximum(beside[:-2], beside[2:])
-    if len(gaps) > 1 and lone.any():
+    # A change of slice spacing is a step that lasts. Lost files leave a few gaps wider than those around them.
+    lone = gaps > 1.8 * ndimage.grey_opening(gaps, _LASTING if len(gaps) >= _LASTING else 1, mode="constant")
+    if lone.any():
         raise SynthCephError(f"Slices are missing from the DICOM series: there is a gap of {gaps[lone].max():.1f} mm.")
 
 

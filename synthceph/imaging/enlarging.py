@@ -29,7 +29,7 @@ class Enlarger:
         held = [-1] * 4
         for weights in down:
             mix = np.zeros(4, np.float32)
-            for source in np.flatnonzero(weights):
+            for source in np.flatnonzero(weights).tolist():
                 if held[source % 4] != source:
                     held[source % 4] = source
                     np.matmul(rows @ np.ascontiguousarray(voxels[source]), columns.T, out=window[source % 4])

@@ -112,7 +112,7 @@ class Grid:
 
     def centres(self) -> np.ndarray:
         """The position of every voxel, shaped z, y, x, 3."""
-        return moved(np.stack(np.indices(self.shape)[::-1], -1), self.index_to_lps)
+        return moved(np.moveaxis(np.indices(self.shape)[::-1], 0, -1), self.index_to_lps)
 
     def moved(self, matrix: Matrix) -> "Grid":
         return Grid(self.size, matrix @ self.index_to_lps)

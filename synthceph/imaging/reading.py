@@ -2,16 +2,20 @@
 
 import math
 import os
+import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
 
 from synthceph.errors import SynthCephError
 from synthceph.imaging.geometry import Grid, Matrix, as_matrix, checked_rigid
+from synthceph.imaging.integrity import nifti_is_whole, stream_is_whole
 from synthceph.imaging.provenance import NO_SCALE_KEY, with_marks_of
 
-Source = sitk.Image | str | os.PathLike[str]
+Source: TypeAlias = sitk.Image | str | os.PathLike[str]
 """An image, an image file or a DICOM folder."""
 
 MAX_VOXELS = 1400**3
@@ -56,7 +60,7 @@ def is_flat(image: sitk.Image) -> bool:
 
 
 def has_pixel_size(image: sitk.Image) -> bool:
-    """Readers give pixels of 1 mm where the header gives none. A picture's dots per inch are a printer's, not a scale."""
+    """Readers give pixels of 1 mm where the header gives none. A picture's dots per inch are a printer's."""
     return image.GetSpacing()[0] != 1 and not image.HasMetaDataKey(NO_SCALE_KEY)
 
 
@@ -65,9 +69,9 @@ def is_picture(path: Path) -> bool:
 
 
 def case_name(path: Path) -> str:
-    """A folder's name, or a file's without its extensions."""
-    path = Path(os.path.abspath(path))
-    return path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
+    """A folder's name, or a file's without its extensions. A dot inside a name stays."""
+    path = Path(os.path.normpath(path.absolute()))
+    return path.name if path.is_dir() else re.sub(r"(?i)(?<=.)(\.seg)?\.[a-z]\w{1,4}(\.gz)?$", "", path.name)
 
 
 def paired_scans(folder: Path, *kinds: str) -> list[tuple[str, Path, Path]]:
@@ -103,31 +107,21 @@ def _read(path: Path) -> sitk.Image:
         reader.SetFileName(str(path))
         reader.ReadImageInformation()
         check_size(reader.GetSize())
-        image = reader.Execute()
+        with ThreadPoolExecutor(1) as pool:
+            whole = pool.submit(stream_is_whole, path)
+            image = reader.Execute()
     except RuntimeError as error:
         reason = str(error).strip().splitlines()[-1]
         raise SynthCephError(f"{path.name} is damaged, or is not an image: {reason}") from error
     if is_picture(path):
         image.SetMetaData(NO_SCALE_KEY, "1")
-    if image.HasMetaDataKey("vox_offset"):
-        _check_nifti_is_whole(path, image)
+    if not (whole.result() and nifti_is_whole(path, image)):
+        raise SynthCephError(f"{path.name} is truncated or damaged. Copy or export it again.")
+    if image.HasMetaDataKey("0008|0016"):
+        from synthceph.imaging.dicom_series import checked_file
+
+        return checked_file(path, image)
     return image
-
-
-def _check_nifti_is_whole(path: Path, image: sitk.Image) -> None:
-    """ITK reads a truncated NIfTI file without complaint, and fills in the rest."""
-    stored = image.GetNumberOfPixels() * int(image.GetMetaData("bitpix")) // 8
-    expected = int(float(image.GetMetaData("vox_offset"))) + stored
-    if path.name.lower().endswith(".nii"):
-        whole = path.stat().st_size >= expected
-    elif path.name.lower().endswith(".nii.gz"):
-        with path.open("rb") as file:
-            file.seek(-4, os.SEEK_END)  # A gzip stream ends with its unpacked length, modulo 2 ** 32.
-            whole = (int.from_bytes(file.read(), "little") - expected) % 2**32 < 1024
-    else:
-        return
-    if not whole:
-        raise SynthCephError(f"{path.name} is truncated. Copy or export it again.")
 
 
 def check_size(size: tuple[int, ...]) -> None:

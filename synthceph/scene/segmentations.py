@@ -61,9 +61,10 @@ def sent_labels(node: Node, volume: Node, folder: Path) -> Steps[dict[str, Any]]
     to_world = np.eye(4) if not node.GetParentTransformNode() else rigid_matrix(node.GetParentTransformNode())
     geometry.SetDimensions(grid.size)
     geometry.SetImageToWorldMatrix(ijk_to_ras(grid.moved(np.linalg.inv(to_world))))
-    node.GenerateMergedLabelmap(merged, slicer.vtkSegmentation.EXTENT_REFERENCE_GEOMETRY, geometry, identifiers, values)
+    extent = slicer.vtkSegmentation.EXTENT_REFERENCE_GEOMETRY
+    node.GenerateMergedLabelmapForAllSegments(merged, extent, geometry, identifiers, values)
     yield None
-    array = voxels_of(merged)
+    array = voxels_of(merged).astype(np.uint8)
     voxels = Voxels.like(array, grid, {}, folder)
     yield from voxels.write(array)
     return {"image": voxels}

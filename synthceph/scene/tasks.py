@@ -20,6 +20,7 @@ from synthceph.imaging.geometry import Grid
 from synthceph.imaging.meshes import Mesh
 from synthceph.imaging.provenance import synthetic_mark, with_marks_of
 from synthceph.imaging.reading import read_image, read_volume
+from synthceph.imaging.writing import write_image
 from synthceph.jobs import synthesis_job, tracing_job
 from synthceph.progress import Progress
 from synthceph.synthesis.parts import write_segmentation
@@ -61,7 +62,7 @@ def export_synthesis(
         progress("Writing files", 0.6)
         write_segmentation(with_marks_of(image, segmentation), stage / "segmentation.seg.nrrd")
         if synthetic_mark(image):
-            sitk.WriteImage(image, stage / "sycbct.nrrd")
+            write_image(image, stage / "sycbct.nrrd")
             if dicom:
                 dicom_export.write_volume(image, stage / "dicom", source)
         write_result(stage, marks)

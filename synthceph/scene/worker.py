@@ -66,7 +66,7 @@ class Worker:
         with (yield from self.job()) as folder:
             return (yield from self.call(folder, task, **arguments))
 
-    def call(self, folder: Path, task: str, **arguments: Any) -> Steps[Any]:
+    def call(self, folder: Path, task: str, /, **arguments: Any) -> Steps[Any]:
         """Runs one of `tasks`. Closing the steps early stops the process."""
         child, answer, log = self._child, folder / "answer.json", folder / "progress"
         assert child

@@ -106,7 +106,8 @@ def compare(
 def _matching(head: Head) -> str:
     if head.is_hu:
         return "HU as stored"
-    return f"air {head.scale.air:.0f}, soft tissue {head.scale.soft:.0f} and dense bone {head.scale.bone:.0f} mapped to -1000, 40 and 1400 HU"
+    air, soft, bone = vars(head.scale).values()
+    return f"air {air:.0f}, soft tissue {soft:.0f} and dense bone {bone:.0f} mapped to -1000, 40 and 1400 HU"
 
 
 def _grey_figures(

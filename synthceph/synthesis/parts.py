@@ -6,6 +6,7 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from synthceph.imaging.provenance import synthetic_mark
+from synthceph.imaging.writing import write_image
 
 BONE_THRESHOLD_HU = 300.0
 
@@ -54,4 +55,4 @@ def write_segmentation(labels: sitk.Image, path: Path) -> None:
         }
         for key, value in fields.items():
             labels.SetMetaData(f"Segment{index}_{key}", str(value))
-    sitk.WriteImage(labels, path, useCompression=True, compressionLevel=1)
+    write_image(labels, path, compressed=True)

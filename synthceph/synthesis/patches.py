@@ -21,12 +21,17 @@ class Patch(NamedTuple):
 
 
 def random_indices(
-    case: Case, shape: tuple[int, ...], spacing_mm: float, rng: np.random.Generator, turn: float = 0.22
+    case: Case,
+    shape: tuple[int, ...],
+    spacing_mm: float,
+    rng: np.random.Generator,
+    turn: float = 0.22,
+    sideways: float = 1,
 ) -> torch.Tensor:
     """Where in the case to sample a turned, stretched, bent and perhaps mirrored patch."""
     x, y, z = rng.normal(0, turn, 3)
     turned = torch.linalg.matrix_exp(torch.tensor([[0, -z, y], [z, 0, -x], [-y, x, 0]]))
-    stretch = np.exp(rng.normal(0, 0.08) + rng.normal(0, 0.06, 3)) * [1, 1, rng.choice([-1, 1])]
+    stretch = np.exp(rng.normal(0, 0.08) + rng.normal(0, 0.06, 3)) * [1, 1, rng.choice([-sideways, sideways])]
     bend = torch.stack([smooth_noise(shape, 30 / spacing_mm) for _ in shape], -1) * rng.uniform(0.5, 2.2)
     offsets_mm = (centred_grid(shape) * spacing_mm + bend) @ (turned * torch.tensor(stretch)).float().T
     centre = case["centres"][rng.integers(len(case["centres"]))]
@@ -48,7 +53,10 @@ class SimulatedSource:
         """The signal is 0, and the CT air, where the patch leaves the MRI's field of view."""
         # The simulator works at the resolution that ZTE really has, however fine the patch.
         zte_mm = max(spacing_mm, 0.75)
-        indices = random_indices(self.case, shape, spacing_mm, rng)
+        # Some heads are drawn out sideways, so that the network cannot lean on the 3D shapes of the few that it sees.
+        indices = random_indices(
+            self.case, shape, spacing_mm, rng, sideways=rng.uniform(0, 0.5) if rng.random() < 0.12 else 1
+        )
         hu = sample(self.above_air, indices) + _AIR
         hu = torch.where(hu > 100, 100 + (hu - 100) * rng.uniform(0.92, 1.08), hu)
         if rng.random() < 0.2:

@@ -18,6 +18,7 @@ from synthceph.imaging.greys import AIR_HU, UNSCANNED_HU
 from synthceph.imaging.meshes import Mesh
 from synthceph.imaging.provenance import marked
 from synthceph.imaging.reading import Source, read_volume
+from synthceph.imaging.writing import write_image
 from synthceph.learning.model_files import ready_model
 from synthceph.progress import Progress, silent, within
 from synthceph.synthesis.inference import linear_hu, network_hu
@@ -51,9 +52,9 @@ class Synthesis:
     def save(self, folder: Path) -> None:
         with ThreadPoolExecutor(1) as pool:
             segmented = pool.submit(Segmentation(self.segmentation, self.surfaces).save, folder)
-            sitk.WriteImage(self.volume, folder / "sycbct.nrrd")
+            write_image(self.volume, folder / "sycbct.nrrd")
             if self.uncertainty is not None:
-                sitk.WriteImage(self.uncertainty, folder / "uncertainty.nrrd")
+                write_image(self.uncertainty, folder / "uncertainty.nrrd")
             sitk.WriteTransform(self.transform, folder / "zte_to_result.tfm")
             if self.output_to_head is not None:
                 sitk.WriteTransform(as_transform(np.linalg.inv(self.output_to_head)), folder / "standard_pose.tfm")
@@ -128,7 +129,7 @@ def synthesize(
     uncertainty = (
         None if error is None else marked(working.image(error.clamp(max=2000).round().short().numpy()), facts["model"])
     )
-    output_to_head = pose and pose.lps_to_head @ output_to_zte
+    output_to_head = pose.lps_to_head @ output_to_zte if pose else None
     return Synthesis(volume, uncertainty, labelling.result(), surfaces, output_to_zte, output_to_head, facts)
 
 

@@ -10,7 +10,7 @@ from synthceph.synthesis.simulator import Scanner, simulate_zte
 
 
 def simulated_scan(head: sitk.Image, scanner: Scanner | None = None, seed: int = 0) -> sitk.Image:
-    """`head` is in HU on an even, upright grid. The scan has a coil's shading and arbitrary units, as a real one has."""
+    """`head` is in HU on an even, upright grid. Like a real scan, it has shading and arbitrary units."""
     hu = torch.from_numpy(sitk.GetArrayFromImage(head)).float()
     spacing_mm = head.GetSpacing()[0]
     with torch.random.fork_rng([]):

@@ -26,6 +26,9 @@ class Scanner:
     rim: float = 0.35
     bias: float = 0.06
     noise: float = 0.04
+    metal_mm: float = 0.0  # How far the voids around fillings reach.
+    coil: float = 0.0  # The brightness of the coil's housing and pads.
+    smoothing_mm: float = 0.0  # Of the finished image, by the scanner's filter or by resampling.
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Scanner":
@@ -45,6 +48,9 @@ class Scanner:
             rim=rng.uniform(0, 0.7),
             bias=rng.uniform(0.01, 0.08),
             noise=rng.uniform(0.01, 0.065),
+            metal_mm=rng.uniform(0.8, 2.5) * (rng.random() < 0.2),
+            coil=rng.uniform(0.1, 0.5) * (rng.random() < 0.2),
+            smoothing_mm=rng.uniform(0, 0.5),
         )
 
 
@@ -80,15 +86,22 @@ def simulate_zte(
     dense = scanner.bone_signal - 0.12 * _ramp(hu, 1600, 2500)
     signal = tissue * torch.lerp(soft, dense, mineral)
 
-    signal = blur(signal, [sigma / spacing_mm for sigma in scanner.blur_mm])
-    signal = signal + scanner.rim * (signal - smooth(signal, 1.2))
     if surroundings is None:
         surroundings = nearby_tissue(hu, spacing_mm)
+    if scanner.metal_mm:
+        signal = signal * _ramp(smooth(((hu > 2000) & (field(12) > 0.6)).float(), scanner.metal_mm), 0.25, 0.03)
+    if scanner.coil:
+        shell = _ramp((surroundings - 0.17).abs(), 0.05, 0.03) * _ramp(field(50), 0, 0.3)
+        signal = signal + scanner.coil * shell * (1 - tissue)
+
+    signal = blur(signal, [sigma / spacing_mm for sigma in scanner.blur_mm])
+    signal = signal + scanner.rim * (signal - smooth(signal, 1.2))
     haze = (0.15 + 0.85 * surroundings) * (1 + 0.1 * field(25))
     signal = torch.lerp(signal, haze, scanner.haze)
     # The nose and chin lie near the coil, and stay too bright after bias correction.
     signal = signal * torch.exp(scanner.bias * (field(60) + 4 * field(50).clamp(min=0) * _ramp(surroundings, 0.6, 0.2)))
-    return torch.hypot(signal + scanner.noise * torch.randn_like(hu), scanner.noise * torch.randn_like(hu))
+    noisy = torch.hypot(signal + scanner.noise * torch.randn_like(hu), scanner.noise * torch.randn_like(hu))
+    return smooth(noisy, scanner.smoothing_mm)
 
 
 def _ramp(values: torch.Tensor, zero_at: float, one_at: float) -> torch.Tensor:

@@ -80,8 +80,10 @@ def patch_loss(cases: list[Case], shape: tuple[int, ...], batch: int, spacing_mm
         miss = functional.smooth_l1_loss(greys, truth, reduction="none", beta=0.03)
         # A Poisson likelihood, whose optimum is the mean miss. Detached, so that doubt never excuses a miss.
         doubt = log_error.exp() - (greys.detach() - truth).abs() * log_error
-        # Bone is a tenth of a head, and the whole point of the result.
-        return 10 * ((miss * (1 + 0.5 * (hu > 200)) + 0.2 * doubt) * trusted).mean()
+        # Bone is a tenth of a head, and the whole point of the result. Thin bone would vanish under the miss alone.
+        found, bone = (((part - 0.3) / 0.08).sigmoid() * trusted for part in (greys, truth))
+        dice = 1 - (found - bone).square().sum() / (found.square().sum() + bone.square().sum() + 1000)
+        return 10 * ((miss * (1 + bone) + 0.2 * doubt) * trusted).mean() + 1.5 * (1 - dice)
 
     return batch_loss
 

@@ -10,14 +10,15 @@ from scipy import ndimage
 from synthceph.alignment.scans import Scan
 from synthceph.errors import SynthCephError
 from synthceph.imaging.geometry import Grid
-from synthceph.imaging.masks import body, enclosed
+from synthceph.imaging.masks import enclosed, main_pieces, pieces_of_at_least
 from synthceph.imaging.resampling import resampled, shrunk
 from synthceph.learning.fields import blur
 
 _COARSE_MM = 3.0
 _SOFT_TISSUE = 0.97  # As the simulator has it, after haze.
 _FIELD_MM = (40, 30, 22, 18, 16, 16)
-_MAX_BRIGHT, _MIN_EVEN, _MIN_DARK = 0.05, 0.42, 0.015
+_MARGIN_MM = 4.5
+_MIN_EVEN, _MIN_DARK = 0.54, 0.02  # Shares of the head.
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,13 @@ class Zte:
         grid, greys = Grid.of(small), sitk.GetArrayFromImage(small)
         field = _shading(torch.from_numpy(greys), grid.spacing[::-1]).numpy()
         corrected = greys / field
-        head = body(corrected > 0.6, grid.spacing)
-        if head.sum() * grid.spacing.prod() < 40**3:
+        # Bone and air are dark, so the jaw and the nose may touch the rest only across a gap.
+        tissue = pieces_of_at_least(corrected > 0.6, 200 / grid.spacing.prod())
+        head = main_pieces(
+            ndimage.maximum_filter(tissue, 2 * np.ceil(_MARGIN_MM / grid.spacing[::-1]).astype(int) + 1), 0.3
+        )
+        head |= enclosed(head)
+        if tissue.sum() * grid.spacing.prod() < 40**3:
             raise SynthCephError("The volume does not show a head: it holds almost no tissue.")
         coarse = Scan(torch.from_numpy(corrected * head), torch.ones(grid.shape, dtype=torch.bool), grid)
         return cls(image, coarse, grid.image(_SOFT_TISSUE / field), head)
@@ -55,12 +61,13 @@ class Zte:
         corrected = self.coarse.values.numpy()
         tissue = corrected > 0.6
         inside = corrected[ndimage.minimum_filter(tissue | enclosed(tissue), 3, mode="nearest")]
-        if not len(inside) or (inside > 1.55).mean() > _MAX_BRIGHT:
-            return "much of the head is far brighter than its soft tissue, as bone is in a CT and fat in a T1"
+        bright, dark = (inside > 1.3).sum(), ((inside > 0.3) & (inside < 0.8)).sum()
+        if bright > dark:
+            return "its bone is brighter than its soft tissue, as in a CT"
+        if dark <= _MIN_DARK * len(inside):
+            return "it shows no bone that is darker than soft tissue"
         if (abs(inside - 1) < 0.12).mean() < _MIN_EVEN:
             return "its soft tissues differ too much in brightness, as in a T1 or a T2"
-        if ((inside > 0.3) & (inside < 0.8)).mean() < _MIN_DARK:
-            return "it shows no bone that is darker than soft tissue"
         return ""
 
 

@@ -1,0 +1,59 @@
+import sys
+
+import pytest
+import SimpleITK as sitk
+
+import synthceph
+from support import ROOT, head, jaws_zte
+from synthceph.cli import main
+
+
+@pytest.fixture(scope="session")
+def traced():
+    return synthceph.trace(head())
+
+
+@pytest.fixture(scope="session")
+def synthesized():
+    return synthceph.synthesize(jaws_zte())
+
+
+@pytest.fixture(scope="session")
+def inputs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inputs")
+    sitk.WriteImage(head(), folder / "head.nrrd")
+    sitk.WriteImage(jaws_zte(), folder / "zte.nrrd")
+    return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line, and gives its exit status and what it printed as errors."""
+
+    def run(*arguments):
+        return main([*map(str, arguments), "--quiet"]), capsys.readouterr().err
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def desktop(tmp_path_factory):
+    from host import MODULES, Host
+
+    host = Host(tmp_path_factory.mktemp("slicer"), [ROOT / name for name in MODULES])
+    yield host
+    host.quit()
+
+
+@pytest.fixture
+def host(desktop, monkeypatch):
+    """With an empty scene. An exception in a slot or an observer, which Slicer would swallow, fails the test."""
+    import slicer
+
+    swallowed = []
+    monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: swallowed.append(error))
+    slicer.mrmlScene.Clear()
+    yield desktop
+    slicer.mrmlScene.Clear()
+    if swallowed:
+        raise swallowed[0]

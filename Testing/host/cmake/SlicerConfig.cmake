@@ -1,0 +1,22 @@
+# Stands in for Slicer's CMake package. It lays the listed files out as a built extension does, and builds nothing.
+set(Slicer_USE_FILE "${CMAKE_CURRENT_LIST_FILE}")
+set(Slicer_EXTENSION_GENERATE_CONFIG "${CMAKE_CURRENT_LIST_FILE}")
+set(Slicer_EXTENSION_CPACK "${CMAKE_CURRENT_LIST_FILE}")
+set(BUILD_TESTING ON)
+
+function(slicerMacroBuildScriptedModule)
+  cmake_parse_arguments(MY "WITH_GENERIC_TESTS;WITH_SUBDIR" "NAME" "SCRIPTS;RESOURCES" ${ARGN})
+  if(MY_UNPARSED_ARGUMENTS OR NOT MY_NAME OR NOT MY_SCRIPTS)
+    message(FATAL_ERROR "Bad arguments: ${ARGN}")
+  endif()
+  foreach(file IN LISTS MY_SCRIPTS MY_RESOURCES)
+    configure_file("${file}" "${CMAKE_BINARY_DIR}/qt-scripted-modules/${file}" COPYONLY)
+  endforeach()
+endfunction()
+
+function(slicer_add_python_unittest keyword script)
+  if(NOT keyword STREQUAL "SCRIPT" OR NOT EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${script}")
+    message(FATAL_ERROR "Bad arguments: ${ARGV}")
+  endif()
+  file(APPEND "${CMAKE_BINARY_DIR}/tests.txt" "${script}\n")
+endfunction()

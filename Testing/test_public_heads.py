@@ -1,0 +1,88 @@
+"""On the public data. These are floors that catch a broken model, and the manual has the measured figures."""
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from PIL import Image
+
+import synthceph
+from support import DATA, dice, needs_data, placed_at, pose
+from synthceph.ceph.evaluation import misses, on_film
+from synthceph.ceph.landmarks import CORE
+from synthceph.ceph.radiographs import read_radiographs
+from synthceph.ceph.tracing import positions
+from synthceph.errors import SynthCephError
+from synthceph.imaging.geometry import Grid, moved
+from synthceph.imaging.resampling import resampled
+from synthceph.public_data import HELD_OUT_HEAD, REAL_CBCT, head_labels
+from synthceph.synthesis.simulated_scan import simulated_scan
+from synthceph.synthesis.teaching_heads import clean_head
+from synthceph.synthesis.zte import Zte
+
+pytestmark = needs_data
+
+
+def mean_miss(tracing, name):
+    labels = (head_labels(held_out=True) | head_labels(held_out=False))[name]
+    truth = on_film(tracing, {key: at for key, at in labels.items() if at is not None})
+    return misses([(truth, on_film(tracing, positions(tracing.points)))], CORE).mean()
+
+
+@pytest.mark.parametrize("name", ["pcir", HELD_OUT_HEAD])
+def test_a_whole_head_gets_all_15_points(name):
+    tracing = synthceph.trace(DATA.head(name))
+    assert tuple(positions(tracing.landmarks)) == CORE and mean_miss(tracing, name) < 2
+
+
+def test_the_real_cbct_gets_its_dental_and_chin_points_and_no_nasion():
+    tracing = synthceph.trace(DATA.head(REAL_CBCT))
+    assert set(CORE) - set(positions(tracing.landmarks)) == {"N", "Or", "Po"} and mean_miss(tracing, REAL_CBCT) < 2
+    assert tracing.further["Co"].position is None, "the condyles lie outside its round field"
+    assert tracing.origin.teeth_meet is False, "it was taken on a bite block"
+
+
+@pytest.mark.parametrize(
+    ("name", "absent"),
+    [("edentulous", {"Is", "Mx1r", "Ii", "Md1r", "Id", "Pop"}), ("visible_female", {"Is", "Mx1r", "Pop"})],
+)
+def test_absent_teeth_stay_unplaced(name, absent):
+    assert set(CORE) - set(positions(synthceph.trace(DATA.head(name)).landmarks)) == absent
+
+
+def test_a_held_out_radiograph_is_traced():
+    film = next(film for film in read_radiographs(DATA.cephalograms) if film.split == "valid")
+    found = positions(synthceph.trace(film.path, pixel_size=film.pixel_mm).landmarks)
+    truth = film.points_mm[:, ::-1] - film.pixel_mm / 2
+    assert np.mean([np.linalg.norm(found[name][:2] - at) for name, at in zip(CORE, truth, strict=False)]) < 2
+
+
+def test_the_simulated_zte_of_pcir_gives_back_its_skull():
+    ct = clean_head(DATA.read_head("pcir")[:, :300, :120], 0.8)
+    volume = synthceph.synthesize(simulated_scan(ct)).volume
+    assert dice(resampled(volume, Grid.of(ct), -1000) > 300, sitk.GetArrayFromImage(ct) > 300) > 0.8
+
+
+def test_the_real_zte_slice_passes_and_real_t1s_and_cts_do_not():
+    slab = sitk.GetImageFromArray(
+        np.asarray(Image.open(DATA.root / "check_only" / "zte_sagittal.png").convert("L"))[::-1, :, None].repeat(64, 2)
+    )
+    assert not Zte.of(placed_at(slab, np.diag([0.8, 0.8, 0.8, 1])), 0.9).objection()
+    others = [
+        *(DATA.root / "mri").glob("*t1.nii.gz"),
+        DATA.head("plastic_phantom"),
+        DATA.head(REAL_CBCT),
+        DATA.coarse_heads(held_out=True)[0],
+    ]
+    assert all(Zte.of(sitk.ReadImage(path), 0.9).objection() for path in others)
+
+
+def test_the_real_pair_registers_alike_from_two_starts_and_two_people_do_not():
+    mri, ct = sitk.ReadImage(DATA.root / "mri" / "visible_male_t1.nii.gz"), DATA.read_head(HELD_OUT_HEAD)
+    turn, targets = (
+        pose((25, -30, 20), (300, 0, -200)),
+        Grid.of(ct).part(np.s_[130:220:30, 70:220:30, 80:200:30]).centres(),
+    )
+    first, second = (synthceph.register(image, ct).fixed_to_moving for image in (mri, placed_at(mri, turn)))
+    assert np.linalg.norm(moved(targets, turn @ first - second), axis=-1).mean() < 1
+    with pytest.raises(SynthCephError, match="do not fit"):
+        synthceph.register(mri, DATA.head("visible_female"))

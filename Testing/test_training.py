@@ -1,0 +1,169 @@
+import csv
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import torch
+from torch import nn
+
+import synthceph
+from support import JAWS, ROOT, head, mean_miss, placed_at, pose
+from synthceph.ceph.landmarks import LEARNED
+from synthceph.ceph.pictures import picture
+from synthceph.ceph.tracing import positions
+from synthceph.imaging.geometry import Grid, moved
+from synthceph.imaging.markups import write_markups
+from synthceph.learning.pack import Pack
+from synthceph.learning.training import Schedule, train
+from synthceph.synthesis.paper_network import PaperNet
+from synthceph.synthesis.simulated_scan import simulated_scan
+from synthceph.synthesis.simulator import Scanner
+
+UNFAMILIAR = Scanner(bone_signal=0.62, marrow_hu=20, dense_hu=900, haze=0.1)
+
+
+def fit_a_line(network, rng):
+    inputs = torch.randn(8, 1)
+    return (network(inputs) - 3 * inputs).square().mean()
+
+
+def line():
+    torch.manual_seed(0)
+    return nn.Linear(1, 1)
+
+
+def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
+    def die(stage, fraction):
+        raise KeyboardInterrupt
+
+    schedule, whole, resumed = Schedule(120, 0.05), line(), line()
+    train(whole, fit_a_line, schedule, tmp_path / "whole")
+    with pytest.raises(KeyboardInterrupt):
+        train(line(), fit_a_line, schedule, tmp_path / "killed", die)
+    train(resumed, fit_a_line, schedule, tmp_path / "killed")
+    assert resumed.weight == whole.weight and whole.weight.item() > 2
+
+
+def test_the_papers_schedule_decays_in_steps_and_stops_early(tmp_path):
+    schedule, stages = Schedule(10_000, 2.5e-4, decay=(0.8, 200), patience=5), []
+    assert [schedule.rate(step) for step in (199, 200, 400)] == pytest.approx([2.5e-4, 2e-4, 1.6e-4])
+    train(
+        line(),
+        fit_a_line,
+        schedule,
+        tmp_path / "run",
+        lambda stage, _: stages.append(stage),
+        lambda *_: torch.tensor(1.0),
+    )
+    assert stages[-1].startswith("Step 1200 ")
+
+
+def test_the_papers_network_has_about_ten_million_parameters_and_its_ablations_differ():
+    sizes = [
+        sum(map(torch.numel, PaperNet(**options).parameters()))
+        for options in ({}, {"last_skip": True}, {"encoder": False})
+    ]
+    assert 9e6 < sizes[0] < sizes[1] < 11.5e6 and sizes[2] < sizes[0]
+
+
+@pytest.fixture(scope="module")
+def pairs(tmp_path_factory):
+    """Three misaligned pairs with an unfamiliar contrast, of which one shows two different people."""
+    folder = tmp_path_factory.mktemp("pairs")
+    for name, size in {"a": 1.0, "b": 0.94, "c": 1.05}.items():
+        ct = head(JAWS * 1.1, 0.9, np.diag([size, size, size, 1]))
+        (folder / name).mkdir()
+        zte = placed_at(simulated_scan(ct, UNFAMILIAR), pose((12, -5, 8), (20, 10, -60)))
+        sitk.WriteImage(zte, folder / name / "zte.nrrd")
+        sitk.WriteImage(
+            placed_at(ct, np.diag([1.15, 0.88, 1.1, 1])) if name == "c" else ct, folder / name / "cbct.nrrd"
+        )
+    return folder
+
+
+def test_fine_tuning_on_two_ranks_improves_on_the_shipped_model(cli, pairs, tmp_path):
+    assert cli("pack", "synthesis", pairs, "-o", tmp_path / "pack") == (0, "")
+    assert "Pair 3 was left out" in Pack(tmp_path / "pack").about["data"][1]
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+    ]
+    arguments = ["train", "synthesis", tmp_path / "pack", "-o", tmp_path / "clinic", "--length", "0.02"]
+    subprocess.run([*launch, "-m", "synthceph", *arguments], cwd=ROOT, check=True)
+    card = json.loads((tmp_path / "clinic" / "card.json").read_text())
+    assert card["figures"]["held_out"]["mae_hu"] < 0.9 * card["figures"]["held_out_before"]["mae_hu"]
+    result = synthceph.synthesize(pairs / "b" / "zte.nrrd", model=tmp_path / "clinic")
+    assert result.facts["model"].startswith("clinic") and not result.facts["trained_on_simulated_zte"]
+
+
+def test_the_papers_synthesis_preset_trains_and_runs(cli, tmp_path):
+    small = head(np.array([[-15, -15, -100], [15, 15, -70]]), 0.9)
+    hu, signal = sitk.GetArrayFromImage(small), sitk.GetArrayFromImage(simulated_scan(small)) / 700
+    case = {
+        "hu": hu,
+        "spacing_mm": np.array(0.9),
+        "weight": np.array(1.0),
+        "centres": np.array([[16, 16, 16]], np.int16),
+    }
+    pack = Pack(tmp_path / "pack")
+    pack.add("heads", "a", **case)
+    pack.add("held_out", "a", **case, zte=signal, scored=hu > -500)
+    pack.close("synthesis", public=True, data=[])
+    arguments = ("--preset", "paper", "--without", "skip", "gaussian", "--length", 1e-4)
+    assert cli("train", "synthesis", pack.folder, "-o", tmp_path / "paper", *arguments) == (0, "")
+    card = json.loads((tmp_path / "paper" / "card.json").read_text())
+    assert (
+        card["architecture"]["last_skip"]
+        and not card["preprocessing"]["gaussian"]
+        and card["figures"]["held_out"]["mae_hu"] > 0
+    )
+
+
+@pytest.fixture(scope="module")
+def labelled(tmp_path_factory, traced):
+    """Radiographs and a volume from a clinic that puts gonion 4 mm higher than the model does."""
+    folder = tmp_path_factory.mktemp("labelled")
+    points = positions(traced.landmarks)
+    points["Go"] = points["Go"] + [0, 0, 4]
+    on_film = {name: moved(at, Grid.of(traced.cbct_lc).lps_to_index) * [0.2, 0.2, 0] for name, at in points.items()}
+    for name, margin in (("a", 0), ("b", 25), ("c", 50)):
+        picture(traced.cbct_lc).crop((margin, 0, *traced.cbct_lc.GetSize()[:2])).save(folder / f"{name}.png")
+        shifted = {key: at - [0.2 * margin, 0, 0] for key, at in on_film.items()}
+        write_markups(folder / f"{name}.mrk.json", shifted, dict.fromkeys(points, ""))
+    sitk.WriteImage(head(), folder / "d.nrrd")
+    write_markups(folder / "d.mrk.json", points, dict.fromkeys(points, ""))
+    return folder
+
+
+def test_evaluation_gives_the_papers_tables(cli, labelled, tmp_path):
+    assert cli("evaluate", labelled, "-o", tmp_path, "--pixel-size", 0.2, "--second", labelled) == (0, "")
+    accuracy, t_tests, icc = (
+        list(csv.DictReader((tmp_path / f"{name}.csv").read_text().splitlines()))
+        for name in ("accuracy", "t_tests", "icc")
+    )
+    errors = {(row["image"], row["landmark"]): float(row["MRE (mm)"]) for row in accuracy}
+    assert {image for image, _ in errors} == {"radiograph", "both", "cbct_lc", "mip_lc"}
+    assert errors["both", "Go"] == pytest.approx(4, abs=0.1) and errors["both", "N"] < 0.01
+    assert next(float(row["p"]) for row in t_tests if (row["landmark"], row["axis"]) == ("Go", "y")) < 0.05
+    assert {row["icc"] for row in icc if row["axis"] == "x"} == {"1.0"}
+
+
+def test_fine_tuning_learns_a_clinics_own_habit_and_forgets_nothing(cli, labelled, traced, tmp_path):
+    assert cli("train", "landmarks", labelled, "-o", tmp_path / "clinic", "--pixel-size", 0.2, "--length", 0.04) == (
+        0,
+        "",
+    )
+    tuned = synthceph.trace(head(), model=tmp_path / "clinic")
+    assert (tuned.landmarks["Go"].position - traced.landmarks["Go"].position)[2] > 1.5
+    assert set(positions(tuned.points)) == set(LEARNED) and mean_miss(tuned, positions(traced.landmarks)) < 1
+
+    pack = next((tmp_path / "clinic-work").glob("pack-*"))
+    assert cli("train", "landmarks", pack, "-o", tmp_path / "paper", "--preset", "paper", "--length", 0.003) == (0, "")
+    assert json.loads((tmp_path / "paper" / "card.json").read_text())["figures"]["held_out"]["mre_mm"] < 80
