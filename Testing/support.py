@@ -10,8 +10,8 @@ import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from synthceph.alignment.template import template_head, template_points
-from synthceph.ceph.analysis import midline
+from synthceph.alignment.template import template_head
+from synthceph.ceph.analysis import template_midline
 from synthceph.ceph.landmarks import CORE
 from synthceph.ceph.tracing import positions
 from synthceph.imaging.geometry import Grid, affine, moved
@@ -70,7 +70,7 @@ def with_greys(image, change):
 
 def mean_miss(tracing, expected=None, turn=None):
     """Over the 15, against the template's points unless others are given."""
-    expected, found = expected or midline(template_points()), positions(tracing.landmarks)
+    expected, found = expected or template_midline(), positions(tracing.landmarks)
     turn = np.eye(4) if turn is None else turn
     return np.mean([np.linalg.norm(found[name] - moved(expected[name], turn)) for name in CORE])
 

@@ -79,7 +79,8 @@ def test_a_tracing_comes_back_whole_and_a_newer_one_is_refused(traced, tmp_path)
 
 def dciodvfy_errors(path):
     report = subprocess.run(["dciodvfy", path], capture_output=True, text=True).stderr
-    return [line for line in report.splitlines() if line.startswith("Error")]
+    # Debian's build is older than the attribute SyntheticData, and so does not know its tag.
+    return [line for line in report.splitlines() if line.startswith("Error") and "(0x0008,0x001c)" not in line]
 
 
 def test_dicom_is_valid_marked_and_reloads_in_the_same_place(traced, tmp_path):

@@ -60,7 +60,7 @@ def test_stopping_in_mid_run_leaves_no_node_process_or_patient_data(host, inputs
     }[how]()
     host.wait(lambda: not panel.running and not workers(host), 10)
     assert not patient_files(host) and "Done" not in panel.statusLabel.text
-    assert not [node for node in set(slicer.mrmlScene.GetNodes()) - before if node.IsA("vtkMRMLDisplayableNode")]
+    assert not [node for node in set(slicer.mrmlScene.GetNodes()) - before if not node.GetHideFromEditors()]
 
 
 def test_a_killed_worker_is_reported_and_the_next_run_works(host, inputs):

@@ -16,7 +16,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 PYTHON = ROOT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 # For Qt and VTK off screen, the DICOM validator, a decimal-comma locale, and the tools that the tests call.
-DEBIAN_PACKAGES = ["libgl1", "libegl1", "libosmesa6", "libxkbcommon0", "libdbus-1-3", "libfontconfig1", "libxrender1", "fonts-dejavu-core", "dicom3tools", "locales", "procps", "make", "git"]
+DEBIAN_PACKAGES = (
+    *("libgl1", "libegl1", "libosmesa6", "libxkbcommon0", "libdbus-1-3", "libfontconfig1", "libglib2.0-0"),
+    *("fonts-dejavu-core", "dicom3tools", "locales", "procps", "make", "git"),
+)
 
 
 def run(*command: str | Path) -> None:

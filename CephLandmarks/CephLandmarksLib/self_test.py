@@ -5,8 +5,7 @@ import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from CephLandmarksLib.logic import CephLandmarksLogic
-from synthceph.alignment.template import template_points
-from synthceph.ceph.analysis import midline
+from synthceph.ceph.analysis import template_midline
 from synthceph.ceph.landmarks import CORE
 from synthceph.imaging.geometry import affine, moved
 from synthceph.scene.demo_nodes import loading_demo
@@ -33,7 +32,7 @@ class CephLandmarksTest(ScriptedLoadableModuleTest):
         traced = CephLandmarksLogic().trace(head)
         found = {name: at for name, at in read_points(traced.landmarks).items() if at is not None}
         self.assertEqual(tuple(found), CORE)
-        expected = midline(template_points())
+        expected = template_midline()
         self.assertLess(np.mean([np.linalg.norm(found[name] - moved(expected[name], turn)) for name in CORE]), 2.0)
 
         def value(name: str) -> float:

@@ -2,17 +2,19 @@
 
 import itertools
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import SimpleITK as sitk
 import torch
 from scipy import ndimage
+from torch.nn import functional
 
-from synthceph.imaging.geometry import Grid, moved
+from synthceph.imaging.geometry import Grid, affine, moved
 from synthceph.imaging.greys import AIR_HU, DENSE_BONE_HU, SOFT_HU, UNSCANNED_HU, GreyScale
 from synthceph.imaging.provenance import synthetic_mark
 from synthceph.imaging.resampling import shrunk
-from synthceph.learning.fields import blur, sample
+from synthceph.learning.fields import blur
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,9 @@ class Scan:
 
     def smoothed(self, sigma_mm: float) -> "Scan":
         sigmas = (sigma_mm / self.grid.spacing[::-1]).tolist()
-        weight = self.covered.float()
-        values = blur(self.values * weight, sigmas) / blur(weight, sigmas).clamp(min=1e-3)
+        if self.covered.all():
+            return Scan(blur(self.values, sigmas), self.covered, self.grid)
+        values = blur(self.values * self._weight, sigmas) / blur(self._weight, sigmas).clamp(min=1e-3)
         return Scan(values, self.covered, self.grid)
 
     def coarser(self, spacing_mm: float) -> "Scan":
@@ -68,12 +71,17 @@ class Scan:
 
     def at(self, points: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The values at LPS `points` of any shape, and whether each point was scanned."""
-        to_index = torch.from_numpy(self.grid.lps_to_index[2::-1].copy()).to(points.dtype)
-        indices = points @ to_index[:, :3].T + to_index[:, 3]
-        values = sample(self.values, indices.reshape(1, 1, -1, 3), "border").reshape(points.shape[:-1])
-        nearest = indices.detach().round().long()
-        inside = torch.minimum(nearest.clamp(min=0), torch.tensor(self.values.shape) - 1)
-        return values, (nearest == inside).all(-1) & self.covered[inside.unbind(-1)]
+        # One product takes LPS to the -1 to 1 of `grid_sample`.
+        size = np.array(self.grid.size)
+        to_unit = torch.from_numpy(affine(np.diag(2 / size), 1 / size - 1) @ self.grid.lps_to_index).to(points.dtype)
+        grid = torch.addmm(to_unit[:3, 3], points.reshape(-1, 3), to_unit[:3, :3].T)[None, None, None]
+        values = functional.grid_sample(self.values[None, None], grid, padding_mode="border", align_corners=False)
+        seen = functional.grid_sample(self._weight[None, None], grid.detach(), "nearest", align_corners=False) > 0
+        return values.reshape(points.shape[:-1]), seen.reshape(points.shape[:-1])
+
+    @cached_property
+    def _weight(self) -> torch.Tensor:
+        return self.covered.float()
 
 
 def _coverage(greys: np.ndarray, values: np.ndarray, spacing: np.ndarray) -> np.ndarray:

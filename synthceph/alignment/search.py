@@ -11,15 +11,18 @@ from synthceph.alignment.scans import Scan
 from synthceph.imaging.geometry import Grid, affine, moved
 
 _CELL_MM = 10.0
+_USUAL_DEGREES = 32
 _NEAR_DEGREES = 58  # Thirty about each axis comes to 56.
 _REWARD = 0.2
 _CHUNK = 8
 
 
 def rotation_rounds() -> Iterator[np.ndarray]:
-    """The poses that a correct header allows, finely. Then, for a caller who is not satisfied, all the rest."""
+    """For a caller who goes on until satisfied: the usual poses, those that a true header allows, then all the rest."""
     fine, wide = _even_rotations(2400), _even_rotations(1300)
-    yield np.concatenate([np.eye(3)[None], fine[np.degrees(fine.magnitude()) < _NEAR_DEGREES].as_matrix()])
+    degrees = np.degrees(fine.magnitude())
+    yield np.concatenate([np.eye(3)[None], fine[degrees < _USUAL_DEGREES].as_matrix()])
+    yield fine[(degrees >= _USUAL_DEGREES) & (degrees < _NEAR_DEGREES)].as_matrix()
     yield wide[np.degrees(wide.magnitude()) >= _NEAR_DEGREES].as_matrix()
 
 

@@ -7,13 +7,15 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from synthceph.imaging.itk_files import read_own
+
 FOLDER = Path(__file__).parents[1] / "models" / "template"
 HEAD_FILE = FOLDER / "head.nrrd"
 POINTS_FILE = FOLDER / "points.json"
 
 
 def template_head() -> sitk.Image:
-    return sitk.ReadImage(HEAD_FILE)
+    return read_own(HEAD_FILE)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -109,9 +110,14 @@ def midline(points: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     return middles | {name: points[name] for name in LEARNED if name in points}
 
 
+@cache
+def template_midline() -> dict[str, np.ndarray]:
+    return midline(template_points())
+
+
 def _upright(points: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], float]:
     """The points in their own plane, turned to face right as the template does, and their size against its size."""
-    usual = midline(template_points())
+    usual = template_midline()
     names = [name for name in points if name in usual]
     if len(names) < 3:
         return {}, 1.0

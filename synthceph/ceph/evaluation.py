@@ -108,14 +108,14 @@ def t_tests(pairs: Sequence[Pair]) -> list[Row]:
     ]
 
 
-def icc(ratings: np.ndarray) -> float:
+def icc(ratings: np.ndarray) -> float | None:
     """ICC(2,1): two-way random effects, absolute agreement, single ratings. One row for each case."""
     cases, raters = ratings.shape
     by_case, by_rater = ratings.mean(1, keepdims=True), ratings.mean(0, keepdims=True)
     between_cases, between_raters = raters * by_case.var(ddof=1), cases * by_rater.var(ddof=1)
     residual = ((ratings - by_case - by_rater + ratings.mean()) ** 2).sum() / ((cases - 1) * (raters - 1))
     spread = between_cases + (raters - 1) * residual + raters * (between_raters - residual) / cases
-    return float((between_cases - residual) / spread)
+    return float((between_cases - residual) / spread) if spread > 0 else None
 
 
 def _coordinates(pairs: Sequence[Pair]) -> list[tuple[str, str, np.ndarray]]:

@@ -12,9 +12,9 @@ from synthceph.ceph.tracing import Tracing
 from synthceph.errors import SynthCephError
 from synthceph.folders import RESULT_FILE, read_result, write_result
 from synthceph.imaging.geometry import as_transform
+from synthceph.imaging.itk_files import read_own, write_image
 from synthceph.imaging.markups import read_markups, write_markups
 from synthceph.imaging.provenance import marked
-from synthceph.imaging.writing import write_image
 from synthceph.tables import write_csv
 
 MARKUPS_FILES = dict(zip(GROUPS, ("landmarks.mrk.json", "further.mrk.json", "landmarks_3d.mrk.json"), strict=True))
@@ -58,8 +58,8 @@ def read_tracing(folder: Path) -> Tracing:
     try:
         state = json.loads((folder / RESULT_FILE).read_bytes())
         present = {group: read_markups(folder / name) if state[group] else {} for group, name in MARKUPS_FILES.items()}
-        mip_lc = sitk.ReadImage(folder / "mip_lc.nrrd") if state["spatial"] else None
-        return from_state(state, sitk.ReadImage(folder / "cbct_lc.nrrd"), mip_lc, present)
+        mip_lc = read_own(folder / "mip_lc.nrrd") if state["spatial"] else None
+        return from_state(state, read_own(folder / "cbct_lc.nrrd"), mip_lc, present)
     except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
         raise SynthCephError(f"{folder} does not hold a whole tracing.") from error
 

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 import torch
 
 from synthceph.imaging.geometry import Grid, Matrix, moved
-from synthceph.imaging.resampling import resampled
+from synthceph.learning.fields import warped
 
 FILM_AXES = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 """In an upright head's frame, columns run to the front and rows run down."""
@@ -32,8 +32,9 @@ class Film:
 
     def on(self, grid: Grid) -> "Film":
         """Resampled within its own plane."""
-        greys = resampled(self.grid.image(self.greys.numpy()[None]), grid, 0, sitk.sitkBSpline2)
-        return Film(torch.from_numpy(greys[0]).clamp_(0, 1), grid)
+        onto_own = self.grid.lps_to_index @ grid.index_to_lps
+        greys = warped(self.greys[None], onto_own[1::-1, 1::-1], moved(grid.middle, onto_own)[1::-1], grid.shape[1:])
+        return Film(greys[0].clamp_(0, 1), grid)
 
     def image(self) -> sitk.Image:
         return self.grid.image((255 * self.greys[None]).round().byte().numpy())

@@ -6,7 +6,6 @@ import numpy as np
 
 from synthceph.alignment.pose import Pose
 from synthceph.alignment.template import template_points
-from synthceph.ceph.analysis import midline
 from synthceph.ceph.depth import FORWARD, UP, Probe
 from synthceph.ceph.landmarks import MANDIBULAR, PAIRED, TEETH, sides_of
 from synthceph.ceph.locator import NOT_FOUND
@@ -31,9 +30,7 @@ class Placement:
     def placed(self, name: str, point: Point, side: str = "") -> Point:
         """The point at its true depth, if the scan shows it. A paired point needs its `side`."""
         label = f"{name} {side}".strip()
-        usual = template_points().get(label, midline(template_points()).get(name))
-        assert usual is not None
-        expected = self.pose.to_lps(usual)
+        expected = self.pose.to_lps(template_points()[label])
         if point.position is None:
             return Point.unplaced(point.reason if self._in_scan(name, expected, -3) else OUTSIDE)
         # An open mouth takes the jaw far from where the template has it.

@@ -10,12 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import SimpleITK as sitk
 import torch
-from torch.nn import functional
 
 from synthceph.alignment.head import Head
 from synthceph.ceph.shadow import DENSEST, Shadow
 from synthceph.imaging.geometry import Grid, moved
-from synthceph.learning.fields import centred_grid
+from synthceph.learning.fields import warped
 
 _BLOCK = 32
 _WHOLE_VOXEL_SLIDE_MM = 0.45  # Finer voxels slide by whole steps, which is quick and errs by half a voxel at most.
@@ -41,17 +40,14 @@ def project(head: Head, film: Grid, part: np.ndarray) -> Shadow:
     axis = int(np.abs(ray).argmax())
     across = [other for other in range(3) if other != axis]
     shear = ray[across] / ray[axis]
-    middle = moved((np.array(film.size) - 1) / 2, film_to_voxel)
+    middle = moved(film.middle, film_to_voxel)
     slides = np.outer(round(middle[axis]) - np.arange(grid.shape[axis]), shear)
     lowest = np.floor(slides.min(0))
     piles = _piled(head, part, axis, slides - lowest, grid.spacing[::-1][across] > _WHOLE_VOXEL_SLIDE_MM)
 
     pixel_steps = film_to_voxel[across][:, 1::-1] - np.outer(shear, film_to_voxel[axis, 1::-1])
     centre = middle[across] + (round(middle[axis]) - middle[axis]) * shear - lowest
-    at = centred_grid(film.shape[1:]) @ torch.from_numpy(pixel_steps.T).float() + torch.from_numpy(centre).float()
-    at = (2 * at + 1) / torch.tensor(piles.shape[1:]) - 1
-    warped = functional.grid_sample(piles[None], at.flip(-1)[None], "bicubic", align_corners=False)[0]
-    tissue, bone, densest = warped.clamp_(min=0)
+    tissue, bone, densest = warped(piles, pixel_steps, centre, film.shape[1:]).clamp_(min=0)
     return Shadow(tissue / abs(ray[axis]), bone / abs(ray[axis]), densest, film)
 
 

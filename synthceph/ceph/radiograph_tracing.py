@@ -4,8 +4,7 @@ import numpy as np
 import SimpleITK as sitk
 import torch
 
-from synthceph.alignment.template import template_points
-from synthceph.ceph.analysis import midline
+from synthceph.ceph.analysis import template_midline
 from synthceph.ceph.film import Film
 from synthceph.ceph.landmarks import CORE, FURTHER, LEARNED, TEETH
 from synthceph.ceph.locator import Locator
@@ -99,7 +98,7 @@ def _best_view(picture: Film, has_scale: bool, locator: Locator) -> tuple[Film, 
 
 
 def _face_size(surveyed: Estimates) -> float:
-    usual = midline(template_points())
+    usual = template_midline()
     sure = [name for name, sure in zip(LEARNED, surveyed.confidence > 0.5, strict=True) if sure and name in usual]
     seen = surveyed.position[[LEARNED.index(name) for name in sure]].cpu().numpy()
     return float(np.sqrt(seen.var(0).sum() / np.var([usual[name] for name in sure], 0).sum()))

@@ -7,10 +7,12 @@ import torch
 
 from synthceph.ceph.film import Film
 from synthceph.imaging.geometry import Grid
-from synthceph.learning.fields import blur
+from synthceph.learning.fields import blur, resized
 
 DENSEST = 1.9
 """Where soft tissue is 0 and dense bone 1. Metal counts as enamel, so that it cannot burn out the film."""
+
+_COARSE_MM = 1.5
 
 
 @dataclass(frozen=True)
@@ -40,5 +42,7 @@ class Shadow:
 
     def _sharpened(self, greys: torch.Tensor, amount: float) -> Film:
         pixel_mm = float(self.grid.spacing[0])
-        detail = 2 * greys - blur(greys, 1.0 / pixel_mm) - blur(greys, 5.0 / pixel_mm)
+        fine = blur(greys, 1.0 / pixel_mm)
+        small = resized(fine, [max(2, round(side * pixel_mm / _COARSE_MM)) for side in greys.shape])
+        detail = 2 * greys - fine - resized(blur(small, 4.8 / _COARSE_MM), greys.shape)
         return Film((greys + amount * detail).clamp_(0, 1), self.grid)

@@ -79,6 +79,11 @@ class Grid:
         return self.size[::-1]
 
     @property
+    def middle(self) -> np.ndarray:
+        """As an index."""
+        return (np.array(self.size) - 1) / 2
+
+    @property
     def spacing(self) -> np.ndarray:
         return np.linalg.norm(self.index_to_lps[:3, :3], axis=0)
 
@@ -104,7 +109,7 @@ class Grid:
         return Grid(tuple(map(len, ranges)), self.index_to_lps @ affine(np.diag(steps), starts))
 
     def holds(self, points: np.ndarray, margin_mm: float = 0) -> np.ndarray:
-        from_middle = abs(moved(points, self.lps_to_index) - (np.array(self.size) - 1) / 2)
+        from_middle = abs(moved(points, self.lps_to_index) - self.middle)
         return (from_middle <= np.array(self.size) / 2 + margin_mm / self.spacing).all(-1)
 
     def positions(self, mask: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ import SimpleITK as sitk
 from synthceph.errors import SynthCephError
 from synthceph.imaging.geometry import Grid, Matrix, as_matrix, checked_rigid
 from synthceph.imaging.integrity import nifti_is_whole, stream_is_whole
+from synthceph.imaging.itk_files import decimal_points
 from synthceph.imaging.provenance import NO_SCALE_KEY, with_marks_of
 
 Source: TypeAlias = sitk.Image | str | os.PathLike[str]
@@ -95,6 +96,7 @@ def read_transform(path: Path) -> Matrix:
         raise SynthCephError(f"{path} is missing, or is not a transform file.") from error
 
 
+@decimal_points()
 def _read(path: Path) -> sitk.Image:
     if not path.exists():
         raise SynthCephError(f"{path} does not exist.")

@@ -1,8 +1,11 @@
 """Smoothing, random fields and warps, for 2D and 3D tensors with no batch or channel axis."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
+import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from torch.nn import functional
 
 
@@ -12,11 +15,20 @@ def blur(image: torch.Tensor, sigma: float | Sequence[float]) -> torch.Tensor:
     for axis, width in enumerate(sigmas):
         if width > 0.2:
             # On a CPU one dense matrix product beats a one-channel convolution many times over.
-            at = torch.arange(image.shape[axis], dtype=image.dtype, device=image.device)
-            exponent = ((at[:, None] - at) / width) ** 2 / 2
-            kernel = torch.exp(-exponent.clamp(max=20)) * (exponent < 20)  # Denormal weights would be slow.
-            image = (image.movedim(axis, -1) @ (kernel / kernel.sum(0))).movedim(-1, axis)
+            kernel = _kernel(image.shape[axis], float(width)).to(image)
+            if axis == image.ndim - 1:
+                image = image @ kernel.T
+            else:
+                image = (kernel @ image.flatten(axis + 1)).reshape(image.shape)
     return image
+
+
+@lru_cache(32)
+def _kernel(length: int, sigma: float) -> torch.Tensor:
+    exponent = (np.arange(length, dtype=np.float32) / np.float32(sigma)) ** 2 / 2
+    weights = np.where(exponent < 20, np.exp(-exponent.clip(max=20)), 0)  # Denormal weights would be slow.
+    kernel = sliding_window_view(np.concatenate([weights[:0:-1], weights]), length)[::-1]
+    return torch.from_numpy(kernel / kernel.sum(1, keepdims=True))
 
 
 def resized(image: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
@@ -44,3 +56,16 @@ def sample(image: torch.Tensor, indices: torch.Tensor, padding: str = "zeros") -
     return functional.grid_sample(image[None, None], grid.flip(-1)[None], padding_mode=padding, align_corners=False)[
         0, 0
     ]
+
+
+def warped(planes: torch.Tensor, steps: np.ndarray, middle: np.ndarray, shape: Sequence[int]) -> torch.Tensor:
+    """Resamples a stack of 2D images, by cubics. The columns of `steps` are a step down and a step right in them."""
+    scale = 2 / np.array(planes.shape[1:])
+    down, right, centre = (
+        torch.tensor(part[::-1].copy(), dtype=torch.float32)
+        for part in (*(steps.T * scale), (middle + 0.5) * scale - 1)
+    )
+    rows, columns = (centred_grid([size]) for size in shape)
+    grid = ((rows * down)[:, None] + (columns * right + centre)).expand(len(planes), -1, -1, -1)
+    # As a batch, which is what torch shares out among its threads.
+    return functional.grid_sample(planes[:, None], grid, "bicubic", align_corners=False)[:, 0]

@@ -82,8 +82,9 @@ def train(
         loss = batch_loss(network, _seeded(schedule.seed, clock.step, rank()))
         loss.backward()
         _average([parameter.grad for parameter in network.parameters() if parameter.grad is not None])
-        nn.utils.clip_grad_norm_(network.parameters(), 2.0)
-        optimizer.step()
+        # In reduced precision a rare batch gives no finite gradient, and one such step would ruin the run.
+        if nn.utils.clip_grad_norm_(network.parameters(), 2.0).isfinite():
+            optimizer.step()
         losses.append(loss.item())
         clock.step += 1
         if validation_loss and clock.step % _CHECK_EVERY == 0:

@@ -17,10 +17,10 @@ from synthceph.errors import SynthCephError
 from synthceph.folders import RESULT_FILE, own_folder, read_result, staged, write_result
 from synthceph.imaging import dicom_export
 from synthceph.imaging.geometry import Grid
+from synthceph.imaging.itk_files import read_own, write_image
 from synthceph.imaging.meshes import Mesh
 from synthceph.imaging.provenance import synthetic_mark, with_marks_of
 from synthceph.imaging.reading import read_image, read_volume
-from synthceph.imaging.writing import write_image
 from synthceph.jobs import synthesis_job, tracing_job
 from synthceph.progress import Progress
 from synthceph.synthesis.parts import write_segmentation
@@ -77,7 +77,7 @@ def open_synthesis(progress: Progress, folder: Path) -> dict[str, Any]:
     volume, labels = read_volume(folder / "sycbct.nrrd"), read_volume(folder / "segmentation.seg.nrrd")
     return {
         "volume": volume,
-        "uncertainty": sitk.ReadImage(folder / "uncertainty.nrrd") if "uncertainty.nrrd" in facts["files"] else None,
+        "uncertainty": read_own(folder / "uncertainty.nrrd") if "uncertainty.nrrd" in facts["files"] else None,
         "segmentation": labels,
         "surfaces": _meshes(surfaces_of(labels, volume, facts["bone_threshold_hu"])),
         "output_to_zte": None,

@@ -74,8 +74,10 @@ def compare(
         shrunk(candidate, grid.spacing[0]),
         ndimage.minimum_filter(common, round(2 * _BORDER_MM / grid.spacing[0]), mode="constant"),
     )
-    ours = _bone(own.hu_of(resampled(small, grid.moved(to_candidate), own.scale.air)), common & around_patient, grid)
-    theirs = _bone(parts.hu, common, grid)
+    ours = bone_surface(
+        own.hu_of(resampled(small, grid.moved(to_candidate), own.scale.air)), common & around_patient, grid
+    )
+    theirs = bone_surface(parts.hu, common, grid)
     outward, inward = signed_distances(ours.points, theirs), signed_distances(theirs.points, ours)
     points = np.vstack([ours.points, theirs.points])
     counted = _at(inner, grid, points)
@@ -140,7 +142,7 @@ def _grey_figures(
     return figures
 
 
-def _bone(hu: np.ndarray, region: np.ndarray, grid: Grid) -> Mesh:
+def bone_surface(hu: np.ndarray, region: np.ndarray, grid: Grid) -> Mesh:
     solid = without_specks(
         (hu > BONE_THRESHOLD_HU) & region, SPECK_MM3 / grid.spacing.prod(), CAVITY_MM3 / grid.spacing.prod()
     )

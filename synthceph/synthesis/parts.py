@@ -5,8 +5,8 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
+from synthceph.imaging.itk_files import write_image
 from synthceph.imaging.provenance import synthetic_mark
-from synthceph.imaging.writing import write_image
 
 BONE_THRESHOLD_HU = 300.0
 

@@ -15,10 +15,10 @@ from synthceph.errors import SynthCephError
 from synthceph.imaging.enlarging import Enlarger
 from synthceph.imaging.geometry import Grid, Matrix, as_transform, checked_rigid, moved, nearest_rotation
 from synthceph.imaging.greys import AIR_HU, UNSCANNED_HU
+from synthceph.imaging.itk_files import decimal_points, write_image
 from synthceph.imaging.meshes import Mesh
 from synthceph.imaging.provenance import marked
 from synthceph.imaging.reading import Source, read_volume
-from synthceph.imaging.writing import write_image
 from synthceph.learning.model_files import ready_model
 from synthceph.progress import Progress, silent, within
 from synthceph.synthesis.inference import linear_hu, network_hu
@@ -49,6 +49,7 @@ class Synthesis:
         """From points of the result to points of the ZTE, as `sitk.Resample` takes it."""
         return as_transform(self.output_to_zte)
 
+    @decimal_points()
     def save(self, folder: Path) -> None:
         with ThreadPoolExecutor(1) as pool:
             segmented = pool.submit(Segmentation(self.segmentation, self.surfaces).save, folder)
