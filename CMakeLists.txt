@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.28)
 
-project(SynthCeph NONE)
+project(SynthCeph)
 
 set(EXTENSION_HOMEPAGE "" CACHE STRING "The address of the published repository")
 set(EXTENSION_CONTRIBUTORS "The SynthCeph project")

@@ -38,8 +38,8 @@ class CephLandmarks(ScriptedLoadableModule):
             "This is research software, not a medical device."
         )
         self.parent.acknowledgementText = _("Trained on public data, which each model's card credits.")
-        slicer.app.connect("startupCompleted()", self._register_sample)
-        watch_scene()
+        slicer.app.connect("startupCompleted()", self._on_started)
 
-    def _register_sample(self) -> None:
+    def _on_started(self) -> None:
+        watch_scene()
         register_sample(_("Demo head"), Path(self.resourcePath("Icons/CephLandmarks.png")), zte=False)

@@ -105,6 +105,7 @@ def test_norms_follow_age_and_sex_and_are_brought_to_true_scale():
     "text",
     [
         "measure,norm,sd\nFMA,27.5,4.1\n",
+        "sep=;\nOur norms, 2026;;\nmeasure;norm;sd\nFMA;27,5;4,1\n",
         "\ufeffMeasure ;Norm;SD\r\nfma;27,5;4,1\r\n;;\r\n",
         'sd\tmeasure\tnorm\n"4,1"\t FMA\t27.5',
     ],

@@ -18,7 +18,7 @@ PYTHON = ROOT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/pyt
 # For Qt and VTK off screen, the DICOM validator, a decimal-comma locale, and the tools that the tests call.
 DEBIAN_PACKAGES = (
     *("libgl1", "libegl1", "libosmesa6", "libxkbcommon0", "libdbus-1-3", "libfontconfig1", "libglib2.0-0"),
-    *("fonts-dejavu-core", "dicom3tools", "locales", "procps", "make", "git"),
+    *("fonts-dejavu-core", "dicom3tools", "locales", "procps", "make", "g++", "git"),
 )
 
 

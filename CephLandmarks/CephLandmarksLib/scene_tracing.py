@@ -24,9 +24,9 @@ from synthceph.scene.nodes import poly_data, read_points, write_points, write_ta
 from synthceph.scene.volumes import fill_volume, image_data_of, small_image
 
 _LISTS = {
-    "landmarks": ("landmarks", (1.0, 0.85, 0.1), 1.1),
-    "further": ("further landmarks", (1.0, 0.6, 0.25), 0.9),
-    "spatial": ("3D landmarks", (0.3, 1.0, 0.5), 1.3),
+    "landmarks": ("landmarks", (1.0, 0.85, 0.1), 1.4),
+    "further": ("further landmarks", (1.0, 0.6, 0.25), 1.1),
+    "spatial": ("3D landmarks", (0.3, 1.0, 0.5), 1.6),
 }
 _FILMS = {"cbct_lc": "CBCT-LC", "mip_lc": "MIP-LC"}
 
@@ -157,7 +157,7 @@ class _Live:
         display = node.GetDisplayNode()
         display.SetSelectedColor(colour)
         display.SetGlyphScale(size)
-        display.SetTextScale(2 * size)
+        display.SetTextScale(1.5 * size)
         shown_in = views.OTHER_VIEWS if group == "spatial" else (views.FILM_VIEW,)
         for view in views.view_ids(*shown_in) + ([] if group == "further" else views.three_d_ids()):
             display.AddViewNodeID(view)
@@ -203,6 +203,7 @@ def watch_scene() -> None:
     scene.AddObserver(scene.EndImportEvent, on_loaded)
     scene.AddObserver(scene.NodeRemovedEvent, on_removed)
     scene.AddObserver(scene.StartCloseEvent, on_closed)
+    on_loaded()
 
 
 def _stop_watching(node: Node) -> None:

@@ -21,7 +21,7 @@ from synthceph.scene.worker import the_worker
 from synthceph.synthesis.parts import BONE_THRESHOLD_HU
 from synthceph.tables import write_csv
 
-_DOUBTFUL_HU = (150, 600)
+_DOUBTFUL_HU = (250, 600)
 
 
 class SynthCBCTLogic(ScriptedLoadableModuleLogic):

@@ -10,6 +10,7 @@ from synthceph.scene.cases import Case, Linked, remove_node
 from synthceph.scene.frames import Node, flipped
 from synthceph.scene.nodes import colour_ramp, poly_data, write_table
 from synthceph.scene.segmentations import checksum, fill_segmentation
+from synthceph.scene.views import three_d_ids
 from synthceph.tables import Row
 
 GRADES = {
@@ -96,10 +97,14 @@ class SceneSynthesis(Case):
                 plane.SetCenterWorld(flipped(point))
                 plane.SetNormalWorld(flipped(normal))
                 plane.SetSize(150, 150)
-                plane.GetDisplayNode().SetFillOpacity(0.15)
-                plane.GetDisplayNode().SetPropertiesLabelVisibility(False)
-                plane.GetDisplayNode().SetRotationHandleVisibility(True)
-                plane.GetDisplayNode().SetTranslationHandleVisibility(True)
+                display = plane.GetDisplayNode()
+                display.SetFillOpacity(0.15)
+                display.SetPropertiesLabelVisibility(False)
+                display.SetScaleHandleVisibility(False)
+                display.SetRotationHandleVisibility(True)
+                display.SetTranslationHandleVisibility(True)
+                for view in three_d_ids():
+                    display.AddViewNodeID(view)
 
     def _is_edited(self) -> bool:
         return bool(self.segmentation and checksum(self.segmentation) != self.stored("checksum"))
@@ -125,4 +130,6 @@ class SceneSynthesis(Case):
         display.SetScalarVisibility(True)
         legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(model)
         legend.SetTitleText(_("Deviation (mm)"))
+        legend.SetSize(0.12, 0.4)
+        legend.GetTitleTextProperty().SetFontSize(14)
         legend.SetLabelFormat("%+.1f")

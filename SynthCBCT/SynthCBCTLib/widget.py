@@ -92,6 +92,7 @@ class SynthCBCTWidget(Panel):
         )
         figures = result.stored("figures") or {}
         self._figures.visible = self._deviation.widget.enabled = bool(figures)
+        say(self._matching, figures.pop("grey matching", ""))
         fill_table(
             self._figures, [[name, as_text(value)] for name, value in figures.items() if name != "synthetic"], []
         )
@@ -109,7 +110,7 @@ class SynthCBCTWidget(Panel):
         )
         self._fade = form.slider("fadeSlider", _("Fade:"), _("Drag to blend the two."))
         self._uncertain = form.check(
-            "uncertaintyCheck", _("Show the uncertainty"), _("Yellow: an expected error of 150 HU. Red: 600 HU.")
+            "uncertaintyCheck", _("Show the uncertainty"), _("Yellow: an expected error of 250 HU. Red: 600 HU.")
         )
         self._bones = form.check("bonesCheck", _("Show the bones in 3D"), _("Skull, mandible and teeth."), True)
         tip = _("Lower keeps thin bone, and higher drops noise.")
@@ -142,6 +143,7 @@ class SynthCBCTWidget(Panel):
         self._figures = form.add(
             "figuresTable", "", _("Inside the common field of view."), table([_("Measure"), _("Value")], 0, 220)
         )
+        self._matching = form.note("matchingLabel")
         self._grades = {
             name: form.choice(
                 f"{name}Choice",

@@ -2,13 +2,18 @@
 
 import inspect
 import sys
+import tomllib
 import types
 import weakref
+from pathlib import Path
 
 from PySide6 import QtCore, QtGui, QtWidgets
 
-used = set()
-"""Every `Class.member` that went through a proxy."""
+CHECKED = {
+    member
+    for members in tomllib.loads(Path(__file__).with_name("desktop_api.toml").read_text(encoding="utf-8")).values()
+    for member in members
+}
 
 _proxies = weakref.WeakValueDictionary()
 
@@ -20,7 +25,7 @@ class Proxy:
         object.__setattr__(self, "target", target)
 
     def __getattr__(self, name):
-        self._record(name)
+        self._check(name)
         if self._is_property(name):
             return self.target.property(name)
         for prefix in ("is", "has"):
@@ -29,14 +34,14 @@ class Proxy:
         return _wrapped_callable(getattr(self.target, name))
 
     def __setattr__(self, name, value):
-        self._record(name)
+        self._check(name)
         if not self._is_property(name):
             raise AttributeError(f"'{name}' is not a property of {type(self.target).__name__}")
         if not self.target.setProperty(name, unwrapped(value)):
             raise TypeError(f"{type(self.target).__name__}.{name} cannot be set to {value!r}")
 
     def connect(self, signature, slot):
-        self._record(signature)
+        self._check(signature)
         parameters = inspect.signature(slot).parameters.values()
         takes = None if any(one.kind is one.VAR_POSITIONAL for one in parameters) else len(parameters)
         given = signature.count(",") + (not signature.endswith("()"))
@@ -63,10 +68,11 @@ class Proxy:
     def _is_property(self, name):
         return isinstance(self.target, QtCore.QObject) and self.target.metaObject().indexOfProperty(name) >= 0
 
-    def _record(self, name):
-        caller = sys._getframe(2).f_globals["__name__"]
+    def _check(self, name):
+        caller = sys._getframe(2).f_globals.get("__name__", "")
         if caller.startswith(("synthceph", "SynthCBCT", "CephLandmarks")):
-            used.add(f"{self._owner(name)}.{name}")
+            member = f"{self._owner(name)}.{name}"
+            assert member in CHECKED, f"check {member} against the desktop's source, and add it to desktop_api.toml"
 
     def _owner(self, name):
         meta = self.target.metaObject()

@@ -35,7 +35,7 @@ def fit_mandible(moving: Scan, fixed: Scan, mandible: sitk.Image, skull_fit: Mat
     condyles = bone[height > height.max() - 5].mean(0)
     turns = Rotation.from_rotvec(np.outer(_OPENINGS_DEGREES, grid.axes[:, 0]), degrees=True).as_matrix()
     fits = np.array([skull_fit @ affine(turn, condyles - turn @ condyles) for turn in turns])
-    for sigma_mm, count in ((1.5, 5000), (0.6, 25_000)):
+    for sigma_mm, count in ((1.5, 5000), (0, 25_000)):
         fits = climb(Samples.of(fixed.smoothed(sigma_mm), count, around), moving.smoothed(sigma_mm), fits, 20).best(1)
     (fit,) = fits
     turn = Rotation.from_matrix(skull_fit[:3, :3].T @ fit[:3, :3]).magnitude()

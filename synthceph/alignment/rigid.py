@@ -1,7 +1,7 @@
 """Rigid registration of an MRI to a CBCT or CT, from any start."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -70,7 +70,7 @@ def best_fit(moving: Scan, fixed: Scan, given: Matrix | None = None) -> Registra
         samples = Samples.of(fine_fixed, _FINE_SAMPLES).seen_by(moving, start[0])
         if samples.points.shape[1] < 0.1 * _FINE_SAMPLES:
             continue
-        matrix = climb(samples, fine_moving, start, 16).fixed_to_moving[0]
+        matrix = climb(samples, fine_moving, start, 12).fixed_to_moving[0]
         fits.append(
             Registration(matrix, _disagreement(samples, fine_moving, matrix), _sharpness(samples, fine_moving, matrix))
         )
@@ -78,7 +78,10 @@ def best_fit(moving: Scan, fixed: Scan, given: Matrix | None = None) -> Registra
             break
     if not fits:
         raise SynthCephError("The two scans do not fit each other: they have too little of the head in common.")
-    return max(fits, key=lambda fit: fit.sharpness)
+    best = max(fits, key=lambda fit: fit.sharpness)
+    # Smoothing widens the basin, but moves thin bone's edges differently in each modality, so the last steps have none.
+    samples = Samples.of(fixed, 2 * _FINE_SAMPLES).seen_by(moving, best.fixed_to_moving)
+    return replace(best, fixed_to_moving=climb(samples, moving, best.fixed_to_moving[None], 10).fixed_to_moving[0])
 
 
 def _disagreement(samples: Samples, moving: Scan, fixed_to_moving: Matrix) -> float:

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -69,13 +70,13 @@ def read_norms(path: Path) -> tuple[Norm, ...]:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise SynthCephError(f'{path.name} is not UTF-8 text. Save it as "CSV UTF-8".') from error
-    delimiter = max(",;\t", key=text.partition("\n")[0].count)
-    header, *rows = list(csv.reader(io.StringIO(text), delimiter=delimiter)) or [[]]
-    columns = [column.strip().lower() for column in header]
-    if not {"measure", "norm"} <= set(columns):
-        raise SynthCephError(f'{path.name} needs the columns "measure" and "norm" in its first row.')
+    header = re.search(r"(?im)^(?=.*\bmeasure\b)(?=.*\bnorm\b).*[,;\t].*", text)  # Titles may stand above it.
+    if not header:
+        raise SynthCephError(f'{path.name} needs a row that names the columns "measure" and "norm".')
+    names, *rows = csv.reader(io.StringIO(text[header.start() :]), delimiter=max(",;\t", key=header[0].count))
+    columns = [name.strip().lower() for name in names]
     norms = []
-    for line, row in enumerate(rows, 2):
+    for line, row in enumerate(rows, 2 + text.count("\n", 0, header.start())):
         cells = {column: cell.strip() for column, cell in zip(columns, row, strict=False) if cell.strip()}
         try:
             if any(cell.strip() for cell in row[len(columns) :]):

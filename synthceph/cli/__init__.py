@@ -1,5 +1,6 @@
 """The `synthceph` command."""
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -9,6 +10,8 @@ from synthceph.errors import SynthCephError
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A console may lack the letters of a case's name.
     from synthceph.cli import commands  # Late, so that help and usage errors are instant.
 
     try:

@@ -8,7 +8,6 @@ import numpy as np
 import SimpleITK as sitk
 
 from synthceph.errors import SynthCephError
-from synthceph.imaging.masks import box_around
 
 Matrix = np.ndarray
 """A 4 x 4 affine map of x, y, z positions."""
@@ -51,6 +50,11 @@ def checked_rigid(matrix: Matrix) -> Matrix:
     if not (np.allclose(linear.T @ linear, np.eye(3), atol=2e-3) and np.linalg.det(linear) > 0):
         raise SynthCephError("The transform stretches or mirrors the head, and a rigid one is needed.")
     return affine(nearest_rotation(linear), matrix[:3, 3])
+
+
+def box_around(mask: np.ndarray, margin: int = 0) -> tuple[slice, ...]:
+    filled = [np.flatnonzero(mask.any(others)) for others in ((1, 2), (0, 2), (0, 1))]
+    return tuple(slice(max(0, indices[0] - margin), indices[-1] + margin + 1) for indices in filled)
 
 
 @dataclass(frozen=True, eq=False)

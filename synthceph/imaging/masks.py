@@ -36,17 +36,12 @@ def enclosed(mask: np.ndarray) -> np.ndarray:
     return sides >= 2
 
 
-def _pieces(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    labels, count = ndimage.label(mask)
-    return labels, np.bincount(labels[mask], minlength=count + 1)
-
-
 def without_specks(mask: np.ndarray, speck: float, cavity: float) -> np.ndarray:
     """Drops the pieces smaller than `speck` voxels, and fills the closed cavities smaller than `cavity`."""
     solid = np.pad(pieces_of_at_least(mask, speck), 1)
     return ~pieces_of_at_least(~solid, min(cavity, solid.size - mask.size))[1:-1, 1:-1, 1:-1]
 
 
-def box_around(mask: np.ndarray, margin: int = 0) -> tuple[slice, ...]:
-    filled = [np.flatnonzero(mask.any(others)) for others in ((1, 2), (0, 2), (0, 1))]
-    return tuple(slice(max(0, indices[0] - margin), indices[-1] + margin + 1) for indices in filled)
+def _pieces(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    labels, count = ndimage.label(mask)
+    return labels, np.bincount(labels[mask], minlength=count + 1)

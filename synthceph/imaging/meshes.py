@@ -8,8 +8,7 @@ from vtkmodules.util import numpy_support
 from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
 
-from synthceph.imaging.geometry import Grid, moved
-from synthceph.imaging.masks import box_around
+from synthceph.imaging.geometry import Grid, box_around, moved
 
 _STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("unused", "<u2")])
 

@@ -15,7 +15,7 @@ from synthceph.errors import CancelledError, SynthCephError, explained
 from synthceph.scene.forms import Field, Form, ask_folder, say
 from synthceph.scene.frames import Node
 from synthceph.scene.installing import missing_packages
-from synthceph.scene.runs import Run, Steps
+from synthceph.scene.runs import Runner, Steps
 from synthceph.scene.worker import the_worker
 
 
@@ -25,7 +25,7 @@ class Panel(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
         super().setup()
         self._settings: dict[str, Field] = {}
-        self._run: Run[Any] | None = None
+        self._runner = Runner(self._show_progress)
         self._loading = False
         self.build()
         self.layout.addStretch(1)
@@ -100,7 +100,7 @@ class Panel(ScriptedLoadableModuleWidget):
 
     def allow_apply(self, obstacle: str, *, offer_demo: bool) -> None:
         """`obstacle` says why Apply is disabled, if it is."""
-        running = self._run is not None
+        running = self._runner.running
         self._apply.enabled, self._cancel.enabled = not (obstacle or running), running
         self._apply.toolTip = _("A run is in progress.") if running else obstacle or _("Run with these settings.")
         self._demo.visible = offer_demo and not running
@@ -113,7 +113,7 @@ class Panel(ScriptedLoadableModuleWidget):
 
     def start(self, steps: Callable[[], Steps[Any]], inputs: Iterable[Node], on_done: Callable[[Any], None]) -> None:
         def on_end(value: Any, error: Exception | None) -> None:
-            self._run, self._progress.visible = None, False
+            self._progress.visible = False
             self.tell(
                 explained(error) if error else _("Done."), alarm=bool(error) and not isinstance(error, CancelledError)
             )
@@ -125,15 +125,12 @@ class Panel(ScriptedLoadableModuleWidget):
                 raise error  # A fault of this program's, whose traceback belongs in the log.
 
         with self.reporting():
-            if self._run:
-                raise SynthCephError(_("A run is in progress. Wait for it, or cancel it."))
-            self._run = Run(steps(), inputs, self._show_progress, on_end)
+            self._runner.start(steps(), inputs, on_end)
             self._show_progress(_("Starting"), 0)
             self.refresh()
 
     def cancel(self) -> None:
-        if self._run:
-            self._run.cancel()
+        self._runner.cancel()
 
     def tell(self, text: str, *, alarm: bool = False) -> None:
         """In the panel, and not in Slicer's log, as a message may name a patient's file."""
@@ -157,7 +154,7 @@ class Panel(ScriptedLoadableModuleWidget):
         return bool(self._loading or slicer.mrmlScene.IsBatchProcessing())
 
     def _on_node_removed(self, *event: Any) -> None:
-        if not self._scene_is_changing() and not self._run:
+        if not self._scene_is_changing() and not self._runner.running:
             with self.reporting():
                 self.refresh()
 

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable, Generator, Iterable
-from typing import Any, Generic, TypeVar
+from inspect import GEN_RUNNING, getgeneratorstate
+from typing import Any, NamedTuple, TypeVar
 
 import qt
 import slicer
+from slicer.i18n import tr as _
 
 from synthceph.errors import CancelledError, SynthCephError
 from synthceph.progress import Progress, silent
@@ -29,46 +31,56 @@ def finished(steps: Steps[Value], progress: Progress = silent) -> Value:
         steps.close()
 
 
-class Run(Generic[Value]):
-    """Runs between Slicer's events. It stops if the scene closes, or if one of its `inputs` is deleted."""
+class _Run(NamedTuple):
+    steps: Steps[Any]
+    inputs: list[Any]
+    on_end: Callable[[Any, Exception | None], None]
+    closing_observer: int
 
-    def __init__(
-        self,
-        steps: Steps[Value],
-        inputs: Iterable[Any],
-        progress: Progress,
-        on_end: Callable[[Value | None, Exception | None], None],
-    ) -> None:
-        self._steps, self._progress, self._on_end = steps, progress, on_end
-        self._inputs = [node for node in inputs if node]
-        self._closing = slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, lambda *_: self.cancel())
+
+class Runner:
+    """Runs steps between Slicer's events. A run stops if the scene closes, or if one of its inputs is deleted."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._run: _Run | None = None
         self._timer = qt.QTimer()
         self._timer.connect("timeout()", self._step)
+
+    @property
+    def running(self) -> bool:
+        return self._run is not None
+
+    def start(self, steps: Steps[Any], inputs: Iterable[Any], on_end: Callable[[Any, Exception | None], None]) -> None:
+        if self._run:
+            raise SynthCephError(_("A run is in progress. Wait for it, or cancel it."))
+        closing = slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, lambda *event: self.cancel())
+        self._run = _Run(steps, [node for node in inputs if node], on_end, closing)
         self._timer.start(0)
 
     def cancel(self) -> None:
-        if self._closing is not None and not self._steps.gi_running:  # type: ignore[attr-defined]
-            self._end(None, CancelledError("Cancelled."))
+        if self._run and getgeneratorstate(self._run.steps) != GEN_RUNNING:
+            self._end(self._run, None, CancelledError(_("Cancelled.")))
 
     def _step(self) -> None:
         self._timer.stop()  # A step may open a dialog, which runs an event loop of its own.
+        if not (run := self._run):
+            return
         try:
-            if not all(map(slicer.mrmlScene.IsNodePresent, self._inputs)):
-                raise SynthCephError("The run stopped, as its input was deleted.")
-            report = next(self._steps)
+            if not all(map(slicer.mrmlScene.IsNodePresent, run.inputs)):
+                raise SynthCephError(_("The run stopped, as its input was deleted."))
+            report = next(run.steps)
         except StopIteration as stop:
-            self._end(stop.value, None)
+            self._end(run, stop.value, None)
         except Exception as error:
-            self._end(None, error)
+            self._end(run, None, error)
         else:
             if report:
                 self._progress(*report)
             self._timer.start(_POLL_MS if report else 0)
 
-    def _end(self, value: Value | None, error: Exception | None) -> None:
-        self._timer.stop()
-        self._timer.disconnect("timeout()", self._step)
-        slicer.mrmlScene.RemoveObserver(self._closing)
-        self._closing, self._inputs = None, []
-        self._steps.close()
-        self._on_end(value, error)
+    def _end(self, run: _Run, value: Any, error: Exception | None) -> None:
+        self._run = None
+        slicer.mrmlScene.RemoveObserver(run.closing_observer)
+        run.steps.close()
+        run.on_end(value, error)

@@ -11,8 +11,8 @@ from synthceph.alignment.mandible import fit_mandible
 from synthceph.alignment.rigid import fine_scan, register
 from synthceph.errors import SynthCephError
 from synthceph.imaging.enlarging import Enlarger
-from synthceph.imaging.geometry import Grid, Matrix, moved
-from synthceph.imaging.masks import box_around, without_specks
+from synthceph.imaging.geometry import Grid, Matrix, box_around, moved
+from synthceph.imaging.masks import without_specks
 from synthceph.imaging.meshes import Mesh
 from synthceph.imaging.provenance import synthetic_mark
 from synthceph.imaging.reading import Source, read_volume

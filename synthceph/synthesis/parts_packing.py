@@ -6,13 +6,13 @@ from scipy import ndimage
 
 from synthceph.alignment.frankfort import paired_frame
 from synthceph.imaging.drawing import drawn_head
-from synthceph.imaging.geometry import Grid, moved
+from synthceph.imaging.geometry import Grid, box_around, moved
 from synthceph.imaging.masks import main_pieces, without_specks
 from synthceph.imaging.resampling import resampled, shrunk
 from synthceph.learning.pack import Pack
 from synthceph.progress import Progress
 from synthceph.public_data import CREDITS, DRAWN_HEAD, PublicData, head_labels, mandible_mask
-from synthceph.synthesis.parts_training import HEADS, MANDIBLE, OTHER, TASK, TEETH
+from synthceph.synthesis.parts_training import HEADS, MANDIBLE, OTHER, TASK, TEETH, TERRITORY_MM
 from synthceph.synthesis.teaching_heads import clean_head
 
 _SHARES = {"pcir": 0.13, "chapel_hill_8bit": 0.06, "visible_female": 0.07, "edentulous": 0.06}
@@ -100,6 +100,23 @@ def _coarse_teeth(head: sitk.Image, mandible: np.ndarray) -> tuple[np.ndarray, n
     return crowns, (near & ~mandible | ndimage.maximum_filter(crowns, 2 * round(10 / step) + 1)) & (hu > 500)
 
 
+def _territories(
+    hu: np.ndarray, mandible: np.ndarray, teeth: np.ndarray, step_mm: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each part with the soft tissue around it. A threshold draws the surface, and must not find a rind of skull."""
+    box = box_around(mandible | teeth, 6)
+    from_jaw, from_teeth = (
+        ndimage.distance_transform_edt(~part[box], step_mm) if part.any() else np.inf for part in (mandible, teeth)
+    )
+    nearest = np.minimum(from_jaw, from_teeth)
+    from_skull = ndimage.distance_transform_edt((hu[box] < 300) | (nearest < 2), step_mm)
+    around = (nearest < TERRITORY_MM) & (nearest < from_skull - 1)
+    grown = mandible.copy(), teeth.copy()
+    grown[0][box] |= around & (from_jaw <= from_teeth)
+    grown[1][box] |= around & (from_jaw > from_teeth)
+    return grown
+
+
 def _add(
     pack: Pack,
     name: str,
@@ -110,6 +127,7 @@ def _add(
     maybe_teeth: np.ndarray,
 ) -> None:
     hu = sitk.GetArrayFromImage(head)
+    mandible, teeth = _territories(hu, mandible, teeth, head.GetSpacing()[0])
     allowed = np.where(teeth, 1 << TEETH, np.where(mandible, 1 << MANDIBLE, 1 << OTHER) | maybe_teeth << TEETH)
     rng = np.random.default_rng(0)
     centres = np.concatenate(

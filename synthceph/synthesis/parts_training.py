@@ -20,10 +20,13 @@ HEADS = "heads"
 OTHER, MANDIBLE, TEETH = range(3)
 """The network's channels. A case's `allowed` has one bit for each, and sets several where the truth is not known."""
 
+TERRITORY_MM = 2.8
+"""How far past its bone a part's label reaches."""
+
 _SPACING_MM = 1.5
 _ARCHITECTURE = {"widths": [16, 32, 64, 64], "depths": [1, 1, 2, 1], "outputs": 3}
 _SHAPE = (64, 64, 64)
-_STEPS = 3000
+_STEPS = 4000
 
 
 def network_greys(hu: torch.Tensor) -> torch.Tensor:
@@ -49,7 +52,10 @@ def _parts_loss(cases: list[Case]) -> BatchLoss:
         case = cases[index]
         indices = random_indices(case, _SHAPE, _SPACING_MM, rng)
         hu = blur(sample(above_air[index], indices), rng.uniform(0, 0.7)) - 1000
-        hu = torch.where(hu > 60, 60 + (hu - 60) * np.exp(rng.normal(0.05, 0.17)), hu)
+        hu = torch.where(hu > 60, 60 + (hu - 60) * np.exp(rng.normal(0.1, 0.2)), hu)
+        hu = hu.clamp(
+            max=rng.uniform(1000, 2800)
+        )  # So that teeth are known by their shape, and not as the densest thing.
         hu = hu + rng.uniform(0, 50) * (torch.randn(_SHAPE) + smooth_noise(_SHAPE, 30))
         nearest = torch.minimum(indices.round().long().clamp(min=0), torch.tensor(case["allowed"].shape) - 1)
         allowed = case["allowed"][nearest.unbind(-1)]

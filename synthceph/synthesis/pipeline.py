@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from synthceph.alignment.rigid import register
 from synthceph.errors import SynthCephError
 from synthceph.imaging.enlarging import Enlarger
 from synthceph.imaging.geometry import Grid, Matrix, as_transform, checked_rigid, moved, nearest_rotation
-from synthceph.imaging.greys import AIR_HU, UNSCANNED_HU
+from synthceph.imaging.greys import AIR_HU, SOFT_HU, UNSCANNED_HU
 from synthceph.imaging.itk_files import decimal_points, write_image
 from synthceph.imaging.meshes import Mesh
 from synthceph.imaging.provenance import marked
@@ -32,6 +33,7 @@ LINEAR = "linear"
 OUTPUT_MM = 0.3
 _HEAD_BOX = Grid.covering(np.array([[-105, -55, -175], [105, 225, 125]]), 1.0)  # In the head's frame.
 _CONTEXT_MM = 15
+_BORDER_VOXELS = 3
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,7 @@ def synthesize(
         facts["device"] = plan.device.description
     else:
         hu = linear_hu(*tensors)
+    _clear_border(hu.numpy(), covered)
 
     progress("Segmenting", 0.6)
     with ThreadPoolExecutor(1) as pool:
@@ -177,6 +180,18 @@ def _pose(scan: Zte, *, needed: bool) -> Pose | None:
         if needed:
             raise SynthCephError("The standard pose was not found: the MRI shows too little of a head.") from None
         return None
+
+
+def _clear_border(hu: np.ndarray, covered: np.ndarray) -> None:
+    """The signal fades at the border of a scan, which looks like a plate of bone. True bone there goes on inward."""
+    steps = _BORDER_VOXELS * np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
+    padded = np.pad(covered, _BORDER_VOXELS)
+    inner = reduce(
+        np.logical_and, (padded[tuple(map(slice, start, start + hu.shape))] for start in steps + _BORDER_VOXELS)
+    )
+    at = np.argwhere(~inner & (hu > SOFT_HU + 60))
+    near = tuple((at + steps[:, None]).clip(0, np.array(hu.shape) - 1).T)
+    hu[tuple(at.T)] = np.minimum(hu[tuple(at.T)], np.where(inner[near], hu[near], 0).max(1).clip(min=SOFT_HU))
 
 
 def _enlarged(hu: np.ndarray, covered: np.ndarray, working: Grid, fine: Grid) -> sitk.Image:

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 import torch
+from scipy import ndimage
 
 from synthceph.alignment.head import Head
 from synthceph.errors import SynthCephError
 from synthceph.imaging.enlarging import Enlarger
-from synthceph.imaging.geometry import Grid
+from synthceph.imaging.geometry import Grid, box_around
 from synthceph.imaging.greys import AIR_HU
-from synthceph.imaging.masks import box_around, main_pieces, without_specks
+from synthceph.imaging.masks import main_pieces, without_specks
 from synthceph.imaging.meshes import Mesh
 from synthceph.imaging.provenance import marked, synthetic_mark
 from synthceph.imaging.reading import Source, read_volume
@@ -27,7 +28,6 @@ from synthceph.synthesis.parts import BONE_THRESHOLD_HU, MANDIBLE, SKIN, SKULL, 
 from synthceph.synthesis.surfaces import CAVITY_MM3, SKIN_HU, SPECK_MM3, surfaces, write_surfaces
 
 _WORKING_MM = 0.9
-_SURE_LOG_ODDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,15 @@ class Parts:
             raise SynthCephError("The bone threshold is from 100 to 1500 HU.")
         mandible, teeth = _log_odds(hu, grid)
         if_bone = np.full(hu.shape, SKULL.label, np.uint8)
+        solid = hu > threshold
         if (jaw := mandible > 0).any():
-            box = box_around(jaw)
-            if_bone[box][main_pieces(jaw[box], 0.1)] = MANDIBLE.label
+            box = box_around(jaw, 1)
+            jaw = main_pieces(jaw[box], 0.1)
+            if_bone[box][jaw] = MANDIBLE.label
+            # Marrow is as soft as muscle, and still part of the jaw.
+            depth_mm = ndimage.distance_transform_edt(jaw, grid.spacing[::-1])
+            solid[box] |= depth_mm > net.TERRITORY_MM + 1.3
         if_bone[teeth > np.maximum(mandible, 0)] = TEETH.label
-        # Marrow is as soft as muscle, and still part of the jaw.
-        solid = (hu > threshold) | ((if_bone == MANDIBLE.label) & (mandible > _SURE_LOG_ODDS) & (hu > threshold - 450))
         solid = without_specks(solid, SPECK_MM3 / grid.spacing.prod(), CAVITY_MM3 / grid.spacing.prod()) & (
             hu > SKIN_HU
         )

@@ -8,8 +8,8 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from synthceph.alignment.head import Head
-from synthceph.imaging.geometry import Grid
-from synthceph.imaging.masks import box_around, without_specks
+from synthceph.imaging.geometry import Grid, box_around
+from synthceph.imaging.masks import without_specks
 from synthceph.imaging.meshes import Mesh
 from synthceph.imaging.resampling import resampled, shrunk
 from synthceph.synthesis.parts import BONES, SKIN
