@@ -1,6 +1,8 @@
-"""Builds the head template from the public training heads and their mirror images."""
+"""Builds the head template from the public training heads and their mirror images. Give it the data folder."""
 
 import json
+import sys
+from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
@@ -128,3 +130,7 @@ def _crisp(hu: np.ndarray) -> np.ndarray:
     curve = [(-680, AIR_HU), (-250, SOFT_HU), (170, SOFT_HU), (900, 1150), (2200, 2500)]
     crisp = (np.interp(sharp, *np.transpose(curve)) / 20).round().astype(np.int16) * 20
     return np.where(main_pieces(crisp > AIR_HU), crisp, np.int16(AIR_HU))
+
+
+if __name__ == "__main__":
+    write_template(PublicData(Path(sys.argv[1])), lambda stage, fraction: print(stage))

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
@@ -89,7 +90,7 @@ def models(folders):
     zte = simulated_scan(ct)
     heading("Model", *COLUMNS)
     for folder in (*folders, "linear"):
-        row(folder, *scores(ct, zte, folder))
+        row(Path(folder).name, *scores(ct, zte, folder))
 
 
 if __name__ == "__main__":

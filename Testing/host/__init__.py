@@ -45,13 +45,14 @@ class qSlicerApplication(QtCore.QObject):
 class Host:
     """`folders` are the module folders: those of a checkout, or the one of a built extension."""
 
-    def __init__(self, home, folders):
+    def __init__(self, home, folders, view_size=640):
         os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
         self.qt = QtWidgets.QApplication([])
         self.home, self.samples, self.answers, self.questions, self.panels = home, {}, [], [], {}
         (home / "temporary").mkdir(parents=True, exist_ok=True)
         self._add_python_launcher()
         self._boot_scene()
+        self.views = Views(self.app.logic, (view_size, view_size))
         self._add_desktop_names()
         sys.path[:0] = map(str, folders)
         self.modules = {name: self._loaded(name) for name in MODULES}
@@ -132,7 +133,6 @@ class Host:
             module_logic.SetMRMLScene(scene)
         self.app = qSlicerApplication()
         self.app.home, self.app.logic = self.home, logic
-        self.views = Views(logic)
 
     def _add_desktop_names(self):
         def answer(question):

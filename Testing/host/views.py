@@ -10,7 +10,7 @@ _THREE_D_MANAGERS = ("Camera", "View", "Model", "Markups", "ColorLegend")
 
 
 class Views:
-    def __init__(self, logic, size=(640, 640)):
+    def __init__(self, logic, size):
         scene = slicer.mrmlScene
         self._logic, self._size, self._slices, self._windows = logic, size, {}, {}
         for name, orientation in {"Red": "Axial", "Yellow": "Sagittal", "Green": "Coronal"}.items():
