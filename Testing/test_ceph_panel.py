@@ -117,6 +117,15 @@ def test_a_3d_point_takes_its_point_on_the_film_along(host, scene, inputs):
     np.testing.assert_allclose(scene.points(case.landmarks)["Go"], middle + [0, 0, 2], atol=0.1)
 
 
+def test_moving_a_whole_list_with_a_transform_corrects_nothing(host, scene, inputs):
+    case = scene.logic.trace(host.load_volume(inputs / "head.nrrd"))
+    scene.put_under(case.landmarks, pose((10, 20, 0), (0, 5, 5)))
+    scene.drag(case.landmarks, "A", scene.points(case.landmarks)["A"] + 1)
+    case.landmarks.HardenTransform()
+    assert [name for name, point in case.tracing.points.items() if point.corrected] == ["A"]
+    np.testing.assert_allclose(scene.points(case.landmarks)["N"], case.tracing.landmarks["N"].automatic, atol=1e-6)
+
+
 def test_two_patients_never_mix_and_an_unplaced_point_can_be_placed(host, scene, inputs, tmp_path):
     sitk.WriteImage(head(JAWS), tmp_path / "jaws.nrrd")
     panel = host.open("CephLandmarks")

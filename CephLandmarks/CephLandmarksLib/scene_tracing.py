@@ -59,6 +59,9 @@ class SceneTracing(Case):
     def fill(self, tracing: Tracing) -> None:
         """Makes the nodes, or updates those of an earlier run."""
         _stop_watching(self.node)
+        for node in self.owned():
+            if node.IsA("vtkMRMLTransformableNode"):
+                node.SetAndObserveTransformNodeID(None)
         for role, film in tracing.films.items():
             title = _FILMS[role] if tracing.spatial else _("film")
             fill_volume(self.own(role, "vtkMRMLScalarVolumeNode", title), image_data_of(film), Grid.of(film), (0, 255))
@@ -91,7 +94,7 @@ class SceneTracing(Case):
         """From what the scene stores. The points of a list that was deleted are back at their automatic places."""
         state = self.stored("state")
         present = {
-            group: read_points(node)
+            group: read_points(node, in_world=False)
             if (node := getattr(self, group))
             else {name: point["automatic"] and np.array(point["automatic"]) for name, point in state[group].items()}
             for group in GROUPS
@@ -142,10 +145,13 @@ class _Live:
             return
         group = next((group for group in GROUPS if getattr(self._case, group) is node), None)
         tracing, known = self.tracing, present_positions(self.tracing).get(group or "", {})
-        for name, at in read_points(node).items():
-            if name in known and not _same(at, known[name]):
+        present = read_points(node, in_world=False)
+        changes = {name: at for name, at in present.items() if name in known and not _same(at, known[name])}
+        # Hardening a transform moves every point at once, which corrects nothing, and so is undone.
+        if len(changes) < max(2, sum(at is not None for at in known.values())):
+            for name, at in changes.items():
                 tracing = tracing.moving_in_3d(name, at) if group == "spatial" else tracing.moving(name, at)
-        if tracing is not self.tracing:
+        if changes:
             self.show(tracing)
 
     def _list(self, group: str) -> Node:

@@ -64,10 +64,9 @@ def read_tracing(folder: Path) -> Tracing:
         raise SynthCephError(f"{folder} does not hold a whole tracing.") from error
 
 
-def marks_beside(markups: Path) -> tuple[float | None, str]:
-    """The scale and the synthetic mark of a tracing's own markups file. Any other file is in true millimetres."""
-    result = read_result(markups.parent) if markups.name in MARKUPS_FILES.values() else {}
-    return result.get("mm_per_unit", 1.0), result.get("synthetic", "")
+def result_beside(markups: Path) -> dict[str, Any]:
+    """What a tracing knows that its own markups file cannot say. Empty for any other file."""
+    return read_result(markups.parent) if markups.name in MARKUPS_FILES.values() else {}
 
 
 def holds_corrections(folder: Path) -> bool:

@@ -96,12 +96,14 @@ def register(options: Namespace) -> None:
 
 
 def measure(options: Namespace) -> None:
-    from synthceph.ceph.files import marks_beside
+    from synthceph.ceph.files import result_beside
     from synthceph.ceph.labelled_cases import read_landmarks
 
-    mm_per_unit, synthetic = marks_beside(options.markups[0])
-    measurements = synthceph.measure(read_landmarks(*options.markups), _patient(options), mm_per_unit)
-    _write(options.output, [{**measurement.row(), "synthetic": synthetic} for measurement in measurements])
+    known, points = result_beside(options.markups[0]), read_landmarks(*options.markups)
+    measured = synthceph.measure(
+        points, _patient(options), known.get("mm_per_unit", 1.0), None, known.get("teeth_meet")
+    )
+    _write(options.output, [{**one.row(), "synthetic": known.get("synthetic", "")} for one in measured])
 
 
 def compare(options: Namespace) -> int:

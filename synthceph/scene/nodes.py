@@ -13,11 +13,12 @@ from synthceph.scene.frames import Node, flipped
 from synthceph.tables import Row, as_text
 
 
-def read_points(markups: Node) -> Positions:
+def read_points(markups: Node, *, in_world: bool = True) -> Positions:
+    get_position = markups.GetNthControlPointPositionWorld if in_world else markups.GetNthControlPointPosition
     points: Positions = {}
     for index in range(markups.GetNumberOfControlPoints()):
         position = [0.0] * 3
-        markups.GetNthControlPointPositionWorld(index, position)
+        get_position(index, position)
         placed = markups.GetNthControlPointPositionStatus(index) == markups.PositionDefined
         points[markups.GetNthControlPointLabel(index)] = flipped(np.array(position)) if placed else None
     return points
@@ -25,7 +26,7 @@ def read_points(markups: Node) -> Positions:
 
 def write_points(markups: Node, points: Mapping[str, np.ndarray | None], descriptions: Mapping[str, str]) -> None:
     """Touches only what differs. The list is then fixed, so that deleting a point leaves its row unplaced."""
-    present = read_points(markups)
+    present = read_points(markups, in_world=False)
     with slicer.util.NodeModify(markups):
         for label, position in points.items():
             if label not in present:
@@ -33,7 +34,7 @@ def write_points(markups: Node, points: Mapping[str, np.ndarray | None], descrip
                 markups.UnsetNthControlPointPosition(markups.AddControlPoint([0.0] * 3, label))
             index, before = markups.GetControlPointIndexByLabel(label), present.get(label)
             if position is not None and (before is None or not np.allclose(before, position, rtol=0, atol=1e-6)):
-                markups.SetNthControlPointPositionWorld(index, *flipped(position))
+                markups.SetNthControlPointPosition(index, *flipped(position))
             elif position is None and before is not None:
                 markups.UnsetNthControlPointPosition(index)
             if markups.GetNthControlPointDescription(index) != descriptions.get(label, ""):

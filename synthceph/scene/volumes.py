@@ -54,7 +54,6 @@ def fill_volume(volume: Node, image_data: Any, grid: Grid, window: tuple[float, 
     if window:
         volume.GetDisplayNode().AutoWindowLevelOff()
         volume.GetDisplayNode().SetWindowLevelMinMax(*window)
-    volume.SetAndObserveTransformNodeID(None)
     volume.SetIJKToRASMatrix(ijk_to_ras(grid))
     volume.SetAndObserveImageData(image_data)
 
@@ -70,8 +69,8 @@ def image_data_of(small: sitk.Image) -> Any:
 
 
 def small_image(volume: Node) -> sitk.Image:
-    """Copied at once."""
-    return world_grid(volume).image(voxels_of(volume.GetImageData()))
+    """Copied at once, without its parent transforms."""
+    return local_grid(volume).image(voxels_of(volume.GetImageData()))
 
 
 def dicom_file(volume: Node | None) -> Path | None:

@@ -76,7 +76,7 @@ def _no_signal(greys: np.ndarray) -> float:
     sample = greys[::3, ::3, ::3]
     padded = (sample == sample.min()).mean() > 0.01 and (sample > sample.min()).any()
     low, high = np.percentile(sample[sample > sample.min()] if padded else sample, [0.05, 99])
-    return 0.0 if -0.02 * (high - low) <= low <= 0.15 * (high - low) else float(low)
+    return 0.0 if -0.02 * (high - low) <= low <= 0.35 * (high - low) else float(low)
 
 
 def _shading(greys: torch.Tensor, spacing: np.ndarray) -> torch.Tensor:
