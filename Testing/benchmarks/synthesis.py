@@ -26,7 +26,7 @@ from synthceph.synthesis.teaching_heads import clean_head, sharpened_coarse_head
 SCANNERS = {
     "Like the real slice": Scanner(),
     # Each of these has settings beyond the ranges that training draws from.
-    "Noisier and hazier": Scanner(noise=0.07, haze=0.42, rim=0.75),
+    "Noisier and hazier": Scanner(noise=0.07, haze=0.51, rim=0.75),
     "PETRA-like, darker bone": Scanner(bone_signal=0.18, haze=0.03, fat_gain=0.65, texture=0.085),
     "Blurrier, paler bone": Scanner(bone_signal=0.5, blur_mm=(1.15, 0.4, 0.4), fascia=0.38),
 }

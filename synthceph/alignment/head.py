@@ -1,6 +1,6 @@
 """A CT or CBCT, with what every later step needs to know of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,7 @@ from synthceph.alignment.scans import Scan
 from synthceph.errors import SynthCephError
 from synthceph.imaging.geometry import Grid, moved
 from synthceph.imaging.greys import AIR_HU, GreyScale
-from synthceph.imaging.masks import body
+from synthceph.imaging.masks import body, enclosed
 from synthceph.imaging.provenance import synthetic_mark
 
 _COARSE_MM = 2.0
@@ -46,7 +46,16 @@ class Head:
     @cached_property
     def pose(self) -> Pose:
         """Raises an error if the volume is not a head."""
-        return template_pose(self.coarse)
+        try:
+            return template_pose(self.coarse)
+        except SynthCephError as refusal:
+            # A small field that was padded with air looks like a head with its top cut off, so only its inside counts.
+            tissue = self.coarse.values.numpy() > 0.55
+            inside = ndimage.minimum_filter(tissue | enclosed(tissue), 3)
+            try:
+                return template_pose(replace(self.coarse, covered=self.coarse.covered & torch.from_numpy(inside)))
+            except SynthCephError:
+                raise refusal from None
 
     @property
     def is_hu(self) -> bool:

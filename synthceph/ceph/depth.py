@@ -10,12 +10,14 @@ from scipy import ndimage
 
 from synthceph.alignment.head import Head
 from synthceph.imaging.geometry import Matrix, moved
+from synthceph.imaging.masks import main_pieces
 
 FORWARD, UP = np.array([0.0, -1, 0]), np.array([0.0, 0, 1])
 _LEFT = np.array([1.0, 0, 0])
 _STEP_MM = 0.25
 _DENSEST_HU = 2200
 _MIN_EDGE_HU_PER_MM = 150
+_BONE_EDGE_HU = 450
 _CONTACT_HU, _CONTACT_MM2 = 900, 8
 
 
@@ -60,6 +62,21 @@ class Probe:
         sideways, along, across = np.arange(-34.0, 34.1), np.arange(-10, length + 2), np.arange(-5, 5.1, 0.5)
         block = self.block(back, (front - back) / length, sideways, along, across)
         return bool((block.min(2) > _CONTACT_HU).sum() >= _CONTACT_MM2)
+
+    def corner(self, point: np.ndarray, outward: np.ndarray) -> np.ndarray:
+        """The part of the bone around a point that reaches farthest along `outward`."""
+        along, across = np.arange(-8, 6.01, 0.5), np.arange(-10, 10.01, 0.5)
+        shape = ndimage.gaussian_filter(self.block(point, outward, np.arange(-5.0, 5.1), along, across).max(0), 1)
+        bone = main_pieces(shape > _BONE_EDGE_HU)
+        edges = len(along) - 1 - bone[::-1].argmax(0)
+        columns = np.flatnonzero(bone.any(0))
+        if not len(columns) or edges[columns].max() == len(along) - 1:
+            return point
+        last, beyond = shape[edges[columns], columns], shape[edges[columns] + 1, columns]
+        reach = along[edges[columns]] + 0.5 * (last - _BONE_EDGE_HU) / np.maximum(last - beyond, 1)
+        # A rounded angle has no one farthest voxel, so all that come near count.
+        middle = np.average(across[columns], weights=np.exp((reach - reach.max()) / 0.4))
+        return point + np.interp(middle, across[columns], reach) * outward + middle * np.cross(_LEFT, outward)
 
     def snapped(self, point: np.ndarray, outward: np.ndarray, error_mm: float, *, tip: bool) -> np.ndarray:
         """Moves a point along `outward` onto the bone's edge in a thin slab, where nothing overlaps it.

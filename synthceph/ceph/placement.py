@@ -19,6 +19,7 @@ _CHIN = ("B", "Pog", "Me", "Gn")
 _BESIDE_MIDLINE_MM = {"Ar": 46, "Co": 50, "R": 48, "UPM": 22, "LPM": 20, "LMT": 24}
 _INTO_BONE = {"Or": -1.5 * UP, "Go": 2 * (UP + FORWARD), "Pop": 2 * UP}
 _SEARCH_MM = {"Go": 14, "Pop": 8}
+_GONIAL_BISECTOR = -FORWARD * np.cos(np.radians(43)) - UP * np.sin(np.radians(43))
 _CROWN_HU = 1000
 
 
@@ -41,6 +42,8 @@ class Placement:
         at[0] = self._in_head(expected)[0] if side else 0
         if name in _SEARCH_MM:
             at = self.probe.densest(at + _INTO_BONE[name], _SEARCH_MM[name]) - _INTO_BONE[name]
+        if name == "Go":
+            at = self.probe.corner(at, _GONIAL_BISECTOR)
         if not (self._in_scan(name, self._in_lps(at), 1.5) and self._in_scan(name, expected, 12)):
             return Point.unplaced(OUTSIDE)
         return Point.found(self._in_lps(at), point.uncertainty_mm or 0)

@@ -59,7 +59,7 @@ def train_landmarks(recipe: Recipe, progress: Progress) -> tuple[nn.Module, Card
         assert isinstance(model, LandmarkModel)
         seconds, steps = _train_stages(model, phases, groups, recipe, progress)
     figures["held_out"] = _scores(model, held_out)
-    record = recipe.record(seconds, steps, start=card.identity if recipe.start else None)
+    record = recipe.record(seconds, steps, start={"model": card.identity, **card.training} if recipe.start else None)
     return model, replace(card, name=recipe.name, training=record, figures=figures)
 
 

@@ -134,9 +134,10 @@ def _orientation(pose: Pose, points: dict[str, np.ndarray], given: Matrix | None
 
 
 def _on_film(sides: list[Point], lps_to_head: Matrix) -> Point:
-    placed = [side for side in sides if side.position is not None]
+    """Sides that lie far apart make their midpoint less sure, as one of them may be on the wrong tooth."""
+    placed = [(side.position, side.uncertainty_mm or 0) for side in sides if side.position is not None]
     if not placed:
         return sides[-1]
-    middle = moved(np.mean([side.position for side in placed], 0), lps_to_head) * [0, 1, 1]  # type: ignore[arg-type]
-    error = float(np.mean([side.uncertainty_mm or 0 for side in placed]))
-    return Point.found(moved(middle, np.linalg.inv(lps_to_head)), error)
+    shadows = moved(np.array([at for at, _ in placed]), lps_to_head) * [0, 1, 1]
+    error = np.hypot(np.mean([error for _, error in placed]), np.linalg.norm(shadows.std(0)))
+    return Point.found(moved(shadows.mean(0), np.linalg.inv(lps_to_head)), float(error))

@@ -46,15 +46,17 @@ def _sample(voxels: np.ndarray) -> np.ndarray:
 
 
 def _without_padding(values: np.ndarray) -> np.ndarray:
-    """Padding outside a round field is one value, with a gap between it and the darkest real voxels."""
+    """Padding outside the field is the one lowest value, with a gap above it or with plenty of true air besides."""
     rest = values[values > values.min()]
     if not len(rest):
         raise SynthCephError("The volume is empty: it has one grey value throughout.")
+    if len(np.unique(rest)) < 8:  # In a drawn phantom, the lowest value is the air itself.
+        return values
     darkest, brightest = np.percentile(rest, [0.05, 99])
-    gap = darkest - values.min() > 0.1 * (brightest - darkest)
-    # A drawn phantom has such a gap too, but there the lowest value is the air itself.
-    drawn = len(np.unique(rest)) < 8
-    return rest if gap and not drawn else values
+    air, soft = _air_and_soft(rest)
+    # True air is a tight cluster under soft tissue. Without it, the split falls between soft tissue and bone.
+    has_air = (abs(rest - air) < 0.15 * (soft - air)).mean() > 0.15 and air - values.min() < 0.4 * (soft - values.min())
+    return rest if has_air or darkest - values.min() > 0.1 * (brightest - darkest) else values
 
 
 def _air_and_soft(values: np.ndarray) -> tuple[float, float]:

@@ -55,7 +55,7 @@ class SimulatedSource:
         zte_mm = max(spacing_mm, 0.75)
         # Some heads are drawn out sideways, so that the network cannot lean on the 3D shapes of the few that it sees.
         indices = random_indices(
-            self.case, shape, spacing_mm, rng, sideways=rng.uniform(0, 0.5) if rng.random() < 0.12 else 1
+            self.case, shape, spacing_mm, rng, sideways=rng.uniform(0, 0.5) if rng.random() < 0.2 else 1
         )
         hu = sample(self.above_air, indices) + _AIR
         hu = torch.where(hu > 100, 100 + (hu - 100) * rng.uniform(0.92, 1.08), hu)

@@ -59,11 +59,10 @@ class Parts:
         solid = hu > threshold
         if (jaw := mandible > 0).any():
             box = box_around(jaw, 1)
-            jaw = main_pieces(jaw[box], 0.1)
-            if_bone[box][jaw] = MANDIBLE.label
             # Marrow is as soft as muscle, and still part of the jaw.
-            depth_mm = ndimage.distance_transform_edt(jaw, grid.spacing[::-1])
-            solid[box] |= depth_mm > net.TERRITORY_MM + 1.3
+            solid[box] |= ndimage.distance_transform_edt(jaw[box], grid.spacing[::-1]) > net.TERRITORY_MM + 1.3
+            # A chin rest may lie in the jaw's territory, but is no piece of it.
+            if_bone[box][_grown(main_pieces(jaw[box] & solid[box], 0.25)) & jaw[box]] = MANDIBLE.label
         if_bone[teeth > np.maximum(mandible, 0)] = TEETH.label
         solid = without_specks(solid, SPECK_MM3 / grid.spacing.prod(), CAVITY_MM3 / grid.spacing.prod()) & (
             hu > SKIN_HU

@@ -13,7 +13,7 @@ from synthceph.learning.fields import blur, resized, smooth_noise
 class Scanner:
     """One acquisition's look. The defaults are near the one real slice that the project has seen."""
 
-    bone_signal: float = 0.33  # Of dense bone, before haze.
+    bone_signal: float = 0.3  # Of dense bone, before haze.
     marrow_hu: float = 200.0  # Bone is as bright as muscle up to here...
     dense_hu: float = 1400.0  # ...and as dark as it gets from here.
     marrow_gain: float = 0.1
@@ -21,7 +21,7 @@ class Scanner:
     fat_ripple: float = 0.3
     texture: float = 0.05
     fascia: float = 0.15  # How dark the thin sheets in soft tissue are.
-    haze: float = 0.27  # The share of the signal that is smeared far and wide, and so lights up air.
+    haze: float = 0.35  # The share of the signal that is smeared far and wide, and so lights up air.
     blur_mm: tuple[float, float, float] = (0.5, 0.35, 0.35)
     rim: float = 0.35
     bias: float = 0.06
@@ -43,7 +43,7 @@ class Scanner:
             fat_ripple=rng.uniform(-0.5, 0.8),
             texture=rng.uniform(0.01, 0.08),
             fascia=rng.uniform(0, 0.35),
-            haze=rng.triangular(0, 0.28, 0.4),
+            haze=rng.triangular(0.15, 0.38, 0.5) if rng.random() < 0.8 else rng.uniform(0, 0.2),
             blur_mm=(blur_mm[0], blur_mm[1], blur_mm[2]),
             rim=rng.uniform(0, 0.7),
             bias=rng.uniform(0.01, 0.08),
@@ -96,8 +96,9 @@ def simulate_zte(
 
     signal = blur(signal, [sigma / spacing_mm for sigma in scanner.blur_mm])
     signal = signal + scanner.rim * (signal - smooth(signal, 1.2))
-    haze = (0.15 + 0.85 * surroundings) * (1 + 0.1 * field(25))
-    signal = torch.lerp(signal, haze, scanner.haze)
+    haze = (0.15 + 0.85 * surroundings) * (1 + 0.13 * field(35))
+    # Haze dims the skin as shading does, and bias correction will lift both alike.
+    signal = torch.lerp(signal, haze, scanner.haze) / (1 - 0.8 * scanner.haze * (1 - haze))
     # The nose and chin lie near the coil, and stay too bright after bias correction.
     signal = signal * torch.exp(scanner.bias * (field(60) + 4 * field(50).clamp(min=0) * _ramp(surroundings, 0.6, 0.2)))
     noisy = torch.hypot(signal + scanner.noise * torch.randn_like(hu), scanner.noise * torch.randn_like(hu))

@@ -53,7 +53,7 @@ def train_synthesis(recipe: Recipe, progress: Progress) -> tuple[nn.Module, Card
         seconds,
         {TASK: schedule.steps},
         simulated=recipe.pack.about["public"],
-        start=card.identity if recipe.start else None,
+        start={"model": card.identity, **card.training} if recipe.start else None,
     )
     return network, replace(card, name=recipe.name, training=record, figures=figures)
 
