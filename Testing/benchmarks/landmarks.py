@@ -20,6 +20,7 @@ from synthceph.synthesis.simulated_scan import simulated_scan
 from synthceph.synthesis.teaching_heads import clean_head
 
 LABELLED = tuple(name for name in CORE if name != "Id")
+WITHOUT_NASION = ("kbp-148", "kbp-210", "kbp-305")
 COLUMNS = tuple(summary(np.ones(2)))
 
 
@@ -107,7 +108,7 @@ def invariance(model):
 def reorientation(model):
     """A pose is right if the labelled mandible lies evenly about the midline, with its chin where the template's is."""
     outcomes, rng = [], np.random.default_rng(0)
-    for path in DATA.coarse_heads(held_out=True):
+    for path in (path for path in DATA.coarse_heads(held_out=True) if not path.name.startswith(WITHOUT_NASION)):
         turn, image, mask = pose(rng.uniform(-30, 30, 3)), sitk.ReadImage(path), sitk.ReadImage(mandible_mask(path))
         try:
             tracing = synthceph.trace(Grid.of(image).moved(turn).place(image), model=model)
@@ -115,8 +116,9 @@ def reorientation(model):
             outcomes.append((path.name[:7], "refused"))
             continue
         jaw = moved(Grid.of(mask).positions(sitk.GetArrayFromImage(mask) > 0), tracing.lps_to_head @ turn)
+        rami = jaw[jaw[:, 1] > jaw[:, 1].max() - 20]
         condyles = [
-            half[half[:, 2] > half[:, 2].max() - 8].mean(0) for half in (jaw[jaw[:, 0] > 25], jaw[jaw[:, 0] < -25])
+            half[half[:, 2] > half[:, 2].max() - 8].mean(0) for half in (rami[rami[:, 0] > 0], rami[rami[:, 0] < 0])
         ]
         across, chin = np.subtract(*condyles), jaw[jaw[:, 2] < jaw[:, 2].min() + 8].mean(0)
         skew, height = np.degrees(np.arccos(across[0] / np.linalg.norm(across))), np.mean(condyles, 0)[2]

@@ -90,7 +90,7 @@ class Probe:
         block = self.block(point, outward, wide, along, across)
         profile = block.max((0, 2)) if tip else block.mean((0, 2))
         fall = -ndimage.gaussian_filter1d(profile, 0.5 / _STEP_MM, order=1) / _STEP_MM
-        shift = _peak(along, fall * np.exp(-0.5 * (along / (0.7 + error_mm)) ** 2))
+        shift = _peak(along, fall * np.exp(-0.5 * (along / (0.6 + 0.55 * error_mm)) ** 2))
         return point + shift * outward if np.interp(shift, along, fall) > _MIN_EDGE_HU_PER_MM else point
 
 

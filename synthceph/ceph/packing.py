@@ -20,7 +20,7 @@ from synthceph.ceph.pipeline import trace
 from synthceph.ceph.projection import project
 from synthceph.ceph.radiographs import read_radiographs
 from synthceph.ceph.tracing import Tracing, positions
-from synthceph.ceph.training import PROJECTIONS, RADIOGRAPHS, TASK
+from synthceph.ceph.training import CALIBRATION, PROJECTIONS, RADIOGRAPHS, TASK
 from synthceph.ceph.volume_tracing import working_film
 from synthceph.errors import SynthCephError
 from synthceph.imaging.geometry import Grid, Matrix, affine, moved
@@ -36,19 +36,12 @@ _PUBLIC_VARIANTS, _CLINIC_VARIANTS = 18, 6
 
 def pack_public(data: PublicData, pack: Pack, progress: Progress) -> None:
     progress("Packing the radiographs", 0)
-    for radiograph in read_radiographs(data.cephalograms):
-        if group := {"train": RADIOGRAPHS, "valid": HELD_OUT}.get(radiograph.split):
-            everywhere = np.ones(len(LEARNED), bool)
-            _add(
-                pack,
-                group,
-                radiograph.path.stem,
-                radiograph.greys(),
-                radiograph.pixel_mm,
-                radiograph.points_mm,
-                everywhere,
-                everywhere,
-            )
+    for film in read_radiographs(data.cephalograms):
+        group, every = (
+            {"train": RADIOGRAPHS, "tune": CALIBRATION, "valid": HELD_OUT}[film.split],
+            np.ones(len(LEARNED), bool),
+        )
+        _add(pack, group, film.path.stem, film.greys(), film.pixel_mm, film.points_mm, every, every)
     heads = head_labels(held_out=False)
     for done, (name, labels) in enumerate(heads.items()):
         progress(f"Projecting {name}", done / len(heads))

@@ -20,6 +20,7 @@ _BESIDE_MIDLINE_MM = {"Ar": 46, "Co": 50, "R": 48, "UPM": 22, "LPM": 20, "LMT": 
 _INTO_BONE = {"Or": -1.5 * UP, "Go": 2 * (UP + FORWARD), "Pop": 2 * UP}
 _SEARCH_MM = {"Go": 14, "Pop": 8}
 _GONIAL_BISECTOR = -FORWARD * np.cos(np.radians(43)) - UP * np.sin(np.radians(43))
+_VOXEL_DOUBT = 0.5
 _CROWN_HU = 1000
 
 
@@ -46,7 +47,9 @@ class Placement:
             at = self.probe.corner(at, _GONIAL_BISECTOR)
         if not (self._in_scan(name, self._in_lps(at), 1.5) and self._in_scan(name, expected, 12)):
             return Point.unplaced(OUTSIDE)
-        return Point.found(self._in_lps(at), point.uncertainty_mm or 0)
+        # The networks' own doubt is calibrated on sharp films, and knows nothing of thick slices.
+        blur_mm = _VOXEL_DOUBT * max(self.probe.head.image.GetSpacing())
+        return Point.found(self._in_lps(at), float(np.hypot(point.uncertainty_mm or 0, blur_mm)))
 
     def on_slab(self, points: Points) -> Points:
         """Finds the midline points' sideways offsets, and sets those that lie on a contour onto it."""

@@ -1,4 +1,4 @@
-"""The multi-stage landmark model: one stage sees the whole film, and the next refines each point on a crop."""
+"""The multi-stage landmark model: one stage sees the whole film, and the rest refine each point on shrinking crops."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -23,14 +23,19 @@ from synthceph.progress import Progress, within
 
 TASK = "landmarks"
 NETWORKS = {"heatmaps": LandmarkModel, "paper": PaperLandmarkModel}
-RADIOGRAPHS, PROJECTIONS = "radiographs", "projections"
+RADIOGRAPHS, PROJECTIONS, CALIBRATION = "radiographs", "projections", "calibration"
 
 _STAGES = [
     {"pixel_mm": 0.7, "view_px": 256, "blocks": [2, 2, 2, 1]},
+    {"pixel_mm": 0.5, "view_px": 128, "blocks": [2, 2, 2]},
     {"pixel_mm": 0.35, "view_px": 112, "blocks": [2, 2, 2]},
 ]
-_BATCHES = (6, 12)
-_PHASES = {"radiographs": ((6000, 9000), 2e-3), "combination": ((2500, 7000), 8e-4), "tuning": ((600, 1500), 2e-4)}
+_BATCHES = (6, 12, 12)
+_PHASES = {
+    "radiographs": ((6000, 7000, 9000), 2e-3),
+    "combination": ((2500, 5000, 7000), 8e-4),
+    "tuning": ((600, 1200, 1200), 2e-4),
+}
 """Each stage's steps, and the peak rate."""
 _PAPER_STEPS = 4000
 
@@ -58,6 +63,10 @@ def train_landmarks(recipe: Recipe, progress: Progress) -> tuple[nn.Module, Card
             phases = [phase for phase in ("radiographs", "combination") if phase not in recipe.without]
         assert isinstance(model, LandmarkModel)
         seconds, steps = _train_stages(model, phases, groups, recipe, progress)
+    if calibration := recipe.pack.cases(CALIBRATION):
+        # The networks learn their errors on films that they have seen, and so understate them on new ones.
+        misses, stated = _misses(model, calibration)
+        card = replace(card, preprocessing={"uncertainty_gain": round((misses.mean() / stated.mean()).item(), 2)})
     figures["held_out"] = _scores(model, held_out)
     record = recipe.record(seconds, steps, start={"model": card.identity, **card.training} if recipe.start else None)
     return model, replace(card, name=recipe.name, training=record, figures=figures)
@@ -101,7 +110,7 @@ def _train_stages(
         ]
         steps[name] = recipe.steps(_PHASES[phase][0][index])
         schedule = Schedule(
-            steps[name], _PHASES[phase][1], fixed_norms_from=0 if recipe.start else 0.85, seed=done // 2
+            steps[name], _PHASES[phase][1], fixed_norms_from=0 if recipe.start else 0.85, seed=done
         )
         step_progress = within(progress, done / len(runs), (done + 1) / len(runs))
         seconds += train(
@@ -124,17 +133,20 @@ def _pretrained(model: LandmarkModel) -> LandmarkModel:
     return model
 
 
-@torch.no_grad()
 def _scores(model: LandmarkModel | PaperLandmarkModel, cases: list[Case]) -> dict[str, float]:
-    """Of the networks alone, over the 15 points where they are labelled."""
-    misses = []
+    misses, _ = _misses(model, cases)
+    within = (misses <= 2).float().mean()
+    return {"films": len(cases), "mre_mm": round(misses.mean().item(), 3), "within_2_mm": round(within.item(), 3)}
+
+
+@torch.no_grad()
+def _misses(model: LandmarkModel | PaperLandmarkModel, cases: list[Case]) -> tuple[torch.Tensor, torch.Tensor]:
+    """The true and the stated errors of the networks alone, over the 15 points where they are labelled."""
+    misses, stated = [], []
     for case in cases:
         film, pixel_mm = case["film"] / 255, float(case["pixel_mm"])
-        found = model.refine(film, pixel_mm, model.survey(film, pixel_mm), range(len(CORE))).position
-        misses.append((found - case["points_mm"]).norm(dim=-1)[: len(CORE)][case["present"][: len(CORE)]])
-    miss = torch.cat(misses)
-    return {
-        "films": len(cases),
-        "mre_mm": round(miss.mean().item(), 3),
-        "within_2_mm": round((miss <= 2).float().mean().item(), 3),
-    }
+        found = model.refine(film, pixel_mm, model.survey(film, pixel_mm), range(len(CORE)))
+        scored = case["present"] & (torch.arange(len(LEARNED)) < len(CORE))
+        misses.append((found.position - case["points_mm"]).norm(dim=-1)[scored])
+        stated.append(found.error[scored])
+    return torch.cat(misses), torch.cat(stated)
