@@ -34,8 +34,30 @@ def run(*command, cwd, path=""):
 
 
 def shipped_files():
-    listed = run("git", "ls-files", "--cached", "--others", "--exclude-standard", *SHIPPED, cwd=ROOT).splitlines()
-    return [Path(name) for name in listed if (ROOT / name).exists() and not name.endswith("CMakeLists.txt")]
+    files = (path.relative_to(ROOT) for name in SHIPPED for path in (ROOT / name).rglob("*") if path.is_file())
+    return [path for path in files if "__pycache__" not in path.parts and path.name != "CMakeLists.txt"]
+
+
+def built_wheel(folder):
+    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", folder, ROOT, cwd=ROOT)
+    return next(folder.glob("*.whl"))
+
+
+def git_url(folder):
+    """Of the files as they stand, committed or not."""
+    git = (
+        "git",
+        f"--git-dir={folder / '.git'}",
+        "--work-tree=.",
+        "-c",
+        "user.name=Test",
+        "-c",
+        "user.email=test@example.org",
+    )
+    run("git", "init", folder, cwd=ROOT)
+    run(*git, "add", "pyproject.toml", "README.md", "LICENSE.txt", "synthceph", cwd=ROOT)
+    run(*git, "commit", "--message=Test", cwd=ROOT)
+    return f"git+{folder.as_uri()}"
 
 
 def self_tests(tmp_path, *folders):
@@ -63,12 +85,9 @@ def test_cmake_lays_out_every_shipped_file_and_the_self_tests_pass_there(tmp_pat
     assert self_tests(tmp_path, built) == built / "synthceph" / "__init__.py"
 
 
-@pytest.mark.parametrize("source", ["wheel", "git URL"])
+@pytest.mark.parametrize("source", [built_wheel, git_url])
 def test_the_demo_runs_when_installed_outside_the_checkout(tmp_path, source):
-    requirement = f"git+{ROOT.as_uri()}"
-    if source == "wheel":
-        run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, ROOT, cwd=tmp_path)
-        (requirement,) = tmp_path.glob("*.whl")
+    requirement = source(tmp_path / "source")
     options = ("--no-deps", "--no-index", "--no-build-isolation", "--target", tmp_path / "site")
     run(sys.executable, "-m", "pip", "install", *options, requirement, cwd=tmp_path)
     run(tmp_path / "site" / "bin" / "synthceph", "demo", "-o", tmp_path / "out", cwd=tmp_path, path=tmp_path / "site")

@@ -47,8 +47,8 @@ def pack_public(data: PublicData, pack: Pack, progress: Progress) -> None:
         progress(f"Projecting {name}", done / len(heads))
         head = Head.of(shrunk(data.read_head(name), 0.6))
         pose = squared_up(head.coarse, paired_frame({key: at for key, at in labels.items() if at is not None}))
-        for number, (film, seen) in enumerate(_variants(head, pose, labels, _PUBLIC_VARIANTS)):
-            _add_film(pack, PROJECTIONS, f"{name}-{number}", film, seen)
+        for number, variant in enumerate(_variants(head, pose, labels, _PUBLIC_VARIANTS)):
+            _add_film(pack, PROJECTIONS, f"{name}-{number}", *variant)
     about = "Ray sums and MIPs with model-labelled points, which no expert has checked, of: "
     pack.close(TASK, public=True, data=[CREDITS["radiographs"], *(about + CREDITS[name] for name in heads)])
 

@@ -1,5 +1,6 @@
 """Traces a CBCT or CT: reorientation, projections and landmarks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -93,10 +94,10 @@ def _exposed(halves: dict[str, Shadow], side: Side) -> Shadow:
 
 
 def _found(
-    placement: Placement, halves: dict[str, Shadow], films: tuple[Film, Film], locator: Locator, settings: Settings
+    placement: Placement, halves: dict[str, Shadow], films: Sequence[Film], locator: Locator, settings: Settings
 ) -> Points:
     """Every point in space. The networks always read the head in its own upright pose, as they were trained to."""
-    read: slice = {"both": slice(2), "cbct_lc": slice(1), "mip_lc": slice(1, 2)}[settings.projections]
+    read = {"both": slice(2), "cbct_lc": slice(1), "mip_lc": slice(1, 2)}[settings.projections]
     surveyed = locator.survey(films[read])
     single = [name for name in LEARNED if name not in PAIRED]
     flat = locator.points(films[0], locator.refine(films[read], surveyed, single))
@@ -106,7 +107,7 @@ def _found(
             points |= {f"{name} {side}": Point.unplaced("on the side left out") for name in PAIRED}
             continue
         shadow = half.doubled()
-        own_films = [develop() for develop in (shadow.ray_sum, shadow.mip)[read]]
+        own_films = [develop() for develop in [shadow.ray_sum, shadow.mip][read]]
         # Each side lies a little off the midpoint that the survey found.
         start = surveyed._replace(error=surveyed.error + 1)
         flat = locator.points(films[0], locator.refine(own_films, start, PAIRED))

@@ -4,6 +4,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pydicom
@@ -58,8 +59,9 @@ def _header(path: Path) -> pydicom.FileDataset | None:
         return None
     if pixels is None or "Rows" not in header:
         return None
-    length = getattr(pixels, "length", _UNDEFINED_LENGTH)
-    return header if length == _UNDEFINED_LENGTH or pixels.value_tell + length <= path.stat().st_size else None  # type: ignore[union-attr]
+    stored: Any = pixels  # Deferred, and so still a raw element.
+    length = getattr(stored, "length", _UNDEFINED_LENGTH)
+    return header if length == _UNDEFINED_LENGTH or stored.value_tell + length <= path.stat().st_size else None
 
 
 def _stacked(slices: list[pydicom.FileDataset], check_size: Callable[[tuple[int, ...]], None]) -> sitk.Image:
