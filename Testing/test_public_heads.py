@@ -1,5 +1,7 @@
 """On the public data. These are floors that catch a broken model, and the manual has the measured figures."""
 
+import csv
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -62,11 +64,19 @@ def test_the_simulated_zte_of_pcir_gives_back_its_skull():
     assert dice(resampled(volume, Grid.of(ct), -1000) > 300, sitk.GetArrayFromImage(ct) > 300) > 0.8
 
 
-def test_the_real_zte_slice_passes_and_real_t1s_and_cts_do_not():
-    slab = sitk.GetImageFromArray(
-        np.asarray(Image.open(DATA.root / "check_only" / "zte_sagittal.png").convert("L"))[::-1, :, None].repeat(64, 2)
-    )
-    assert not Zte.of(placed_at(slab, np.diag([0.8, 0.8, 0.8, 1])), 0.9).objection()
+def test_the_real_zte_slice_keeps_its_air_spaces_open_and_its_soft_tissue_free_of_bone():
+    picture = np.asarray(Image.open(DATA.root / "check_only" / "zte_sagittal.png").convert("L"))
+    slab = placed_at(sitk.GetImageFromArray(picture[::-1, :, None].repeat(64, 2)), np.diag([0.8, 0.8, 0.8, 1]))
+    hu = resampled(synthceph.synthesize(slab).volume, Grid.of(slab), -1000)[::-1, :, 32]
+    with (DATA.root / "check_only" / "zte_sagittal_regions.tsv").open() as table:
+        boxes = {name: map(int, box.split(",")) for name, box, *_ in list(csv.reader(table, delimiter="\t"))[1:]}
+    regions = {name: hu[top:bottom, left:right] for name, (left, right, top, bottom) in boxes.items()}
+    assert all(np.median(regions[name]) < -700 for name in ("air_sphenoid", "air_pharynx"))
+    assert all(regions[name].max() < 300 for name in ("brain", "tongue", "neck_muscle", "subcut_fat_neck"))
+    assert all(np.median(regions[name]) > 500 for name in ("parietal_bone", "occipital_dense"))
+
+
+def test_real_t1s_and_cts_are_not_taken_for_zte():
     others = [
         *(DATA.root / "mri").glob("*t1.nii.gz"),
         DATA.head("plastic_phantom"),

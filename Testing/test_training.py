@@ -128,10 +128,10 @@ def test_the_papers_synthesis_preset_trains_and_runs(cli, tmp_path):
 
 @pytest.fixture(scope="module")
 def labelled(tmp_path_factory, traced):
-    """Radiographs and a volume from a clinic that puts gonion 4 mm higher than the model does."""
+    """Radiographs and a volume from a clinic that puts porion 4 mm higher than the model does."""
     folder = tmp_path_factory.mktemp("labelled")
     points = positions(traced.landmarks)
-    points["Go"] = points["Go"] + [0, 0, 4]
+    points["Po"] = points["Po"] + [0, 0, 4]
     on_film = {name: moved(at, Grid.of(traced.cbct_lc).lps_to_index) * [0.2, 0.2, 0] for name, at in points.items()}
     for name, margin in (("a", 0), ("b", 25), ("c", 50)):
         picture(traced.cbct_lc).crop((margin, 0, *traced.cbct_lc.GetSize()[:2])).save(folder / f"{name}.png")
@@ -150,8 +150,8 @@ def test_evaluation_gives_the_papers_tables(cli, labelled, tmp_path):
     )
     errors = {(row["image"], row["landmark"]): float(row["MRE (mm)"]) for row in accuracy}
     assert {image for image, _ in errors} == {"radiograph", "both", "cbct_lc", "mip_lc"}
-    assert errors["both", "Go"] == pytest.approx(4, abs=0.1) and errors["both", "N"] < 0.01
-    assert next(float(row["p"]) for row in t_tests if (row["landmark"], row["axis"]) == ("Go", "y")) < 0.05
+    assert errors["both", "Po"] == pytest.approx(4, abs=0.1) and errors["both", "N"] < 0.01
+    assert next(float(row["p"]) for row in t_tests if (row["landmark"], row["axis"]) == ("Po", "y")) < 0.05
     assert {row["icc"] for row in icc if row["axis"] == "x"} == {"1.0"}
 
 
@@ -161,7 +161,7 @@ def test_fine_tuning_learns_a_clinics_own_habit_and_forgets_nothing(cli, labelle
         "",
     )
     tuned = synthceph.trace(head(), model=tmp_path / "clinic")
-    assert (tuned.landmarks["Go"].position - traced.landmarks["Go"].position)[2] > 1.5
+    assert (tuned.landmarks["Po"].position - traced.landmarks["Po"].position)[2] > 1.5
     assert set(positions(tuned.points)) == set(LEARNED) and mean_miss(tuned, positions(traced.landmarks)) < 1
 
     pack = next((tmp_path / "clinic-work").glob("pack-*"))

@@ -30,7 +30,7 @@ SCANNERS = {
     "PETRA-like, darker bone": Scanner(bone_signal=0.18, haze=0.03, fat_gain=0.65, texture=0.085),
     "Blurrier, paler bone": Scanner(bone_signal=0.5, blur_mm=(1.15, 0.4, 0.4), fascia=0.38),
 }
-COLUMNS = ("MAE (HU)", "Bone Dice", "Surface RMS (mm)", "Air turned to bone (%)")
+COLUMNS = ("MAE (HU)", "Bone Dice", "Surface RMS (mm)", "Surface median (mm)", "Air turned to bone (%)")
 
 
 def scores(ct, zte, model):
@@ -46,6 +46,7 @@ def scores(ct, zte, model):
         abs(found - truth)[inside].mean(dtype=float),
         dice((found > 300) & inside, (truth > 300) & inside),
         float(np.sqrt(np.mean(distances**2))),
+        float(np.median(abs(distances))),
         100 * np.mean(found[inside & (truth < -700)] > 300),
     )
 
