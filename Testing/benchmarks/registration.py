@@ -62,7 +62,7 @@ def simulated(count, methods, heads=HEADS):
             good.sum(),
             np.isnan(misses).sum(),
             (np.array(misses) > 0.3).sum(),
-            float(np.median(np.array(misses)[good])),
+            float(np.median(np.array(misses)[good])) if good.any() else "",
         )
     return errors
 

@@ -15,6 +15,13 @@ def main_pieces(mask: np.ndarray, share: float = 1.0) -> np.ndarray:
     return (sizes >= max(share * sizes.max(), 1))[labels]
 
 
+def pieces_lacking(mask: np.ndarray, marked: np.ndarray, share: float) -> np.ndarray:
+    """The pieces of which no more than `share` is marked."""
+    labels, sizes = _pieces(mask)
+    lacking = np.bincount(labels[marked & mask], minlength=len(sizes)) <= share * sizes
+    return lacking[labels] & mask
+
+
 def body(tissue: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     """The patient without a couch, pillow or chin rest, and with a margin that keeps the skin's soft edge."""
     thin, gap, margin = (tuple(2 * np.ceil(mm / spacing[::-1] - 0.25).astype(int) + 1) for mm in (2.0, 24.0, 8.0))

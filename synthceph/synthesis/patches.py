@@ -59,8 +59,8 @@ class SimulatedSource:
         )
         hu = sample(self.above_air, indices) + _AIR
         hu = torch.where(hu > 100, 100 + (hu - 100) * rng.uniform(0.92, 1.08), hu)
-        if rng.random() < 0.2:
-            hu = _with_air_pockets(hu, spacing_mm)
+        if rng.random() < 0.35:
+            hu = _with_air_pockets(hu, spacing_mm, rng)
         coarse = [round(side * spacing_mm / zte_mm) for side in shape]
         surroundings = resized(sample(self.surroundings, indices[::4, ::4, ::4], "border"), coarse)
         zte = resized(simulate_zte(resized(hu, coarse), zte_mm, Scanner.random(rng), surroundings), shape)
@@ -90,7 +90,8 @@ class PairSource:
         return Patch(zte + rng.uniform(0, 0.02) * torch.randn(shape), hu, (trusted > 0.99).float())
 
 
-def _with_air_pockets(hu: torch.Tensor, spacing_mm: float) -> torch.Tensor:
-    """Airways and mouths vary far more than a few heads show."""
-    pockets = ((smooth_noise(hu.shape, 20 / spacing_mm) - 1.7) * 7).clamp(0, 1)
+def _with_air_pockets(hu: torch.Tensor, spacing_mm: float, rng: np.random.Generator) -> torch.Tensor:
+    """Balls, tubes and sheets of air, as airways and mouths vary far more than a few heads show."""
+    squashed = [side // rng.choice([1, 4]) for side in hu.shape]
+    pockets = ((resized(smooth_noise(squashed, 16 / spacing_mm), hu.shape) - 1.6) * 7).clamp(0, 1)
     return torch.lerp(hu, torch.tensor(_AIR), pockets * ((200 - hu) / 100).clamp(0, 1))

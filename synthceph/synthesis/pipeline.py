@@ -17,6 +17,7 @@ from synthceph.imaging.enlarging import Enlarger
 from synthceph.imaging.geometry import Grid, Matrix, as_transform, checked_rigid, moved, nearest_rotation
 from synthceph.imaging.greys import AIR_HU, SOFT_HU, UNSCANNED_HU
 from synthceph.imaging.itk_files import decimal_points, write_image
+from synthceph.imaging.masks import pieces_lacking
 from synthceph.imaging.meshes import Mesh
 from synthceph.imaging.provenance import marked
 from synthceph.imaging.reading import Source, read_volume
@@ -34,6 +35,7 @@ OUTPUT_MM = 0.3
 _HEAD_BOX = Grid.covering(np.array([[-105, -55, -175], [105, 225, 125]]), 1.0)  # In the head's frame.
 _CONTEXT_MM = 15
 _BORDER_VOXELS = 3
+_FAINT_HU, _SURE_SHARE = 200, 0.03
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,8 @@ def synthesize(
     else:
         hu = linear_hu(*tensors)
     _clear_border(hu.numpy(), covered)
+    if error is not None:
+        _clear_doubtful_islands(hu.numpy(), error.numpy())
 
     progress("Segmenting", 0.6)
     with ThreadPoolExecutor(1) as pool:
@@ -192,6 +196,13 @@ def _clear_border(hu: np.ndarray, covered: np.ndarray) -> None:
     at = np.argwhere(~inner & (hu > SOFT_HU + 60))
     near = tuple((at + steps[:, None]).clip(0, np.array(hu.shape) - 1).T)
     hu[tuple(at.T)] = np.minimum(hu[tuple(at.T)], np.where(inner[near], hu[near], 0).max(1).clip(min=SOFT_HU))
+
+
+def _clear_doubtful_islands(hu: np.ndarray, error: np.ndarray) -> None:
+    """Dark fascia and fluid look like faint bone. A true bone has some cortex that the network is sure of."""
+    islands = pieces_lacking(hu > _FAINT_HU, hu - 2 * error > BONE_THRESHOLD_HU, _SURE_SHARE)
+    error[islands] = np.maximum(error[islands], hu[islands] - SOFT_HU)
+    hu[islands] = SOFT_HU + 60
 
 
 def _enlarged(hu: np.ndarray, covered: np.ndarray, working: Grid, fine: Grid) -> sitk.Image:

@@ -29,6 +29,8 @@ class Scanner:
     metal_mm: float = 0.0  # How far the voids around fillings reach.
     coil: float = 0.0  # The brightness of the coil's housing and pads.
     smoothing_mm: float = 0.0  # Of the finished image, by the scanner's filter or by resampling.
+    marbling: float = 0.0  # Of muscle that is laced with fat, as in the neck.
+    halo: float = 0.0  # The share of the signal that is smeared a few millimetres, and so lights up narrow airways.
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Scanner":
@@ -51,6 +53,8 @@ class Scanner:
             metal_mm=rng.uniform(0.8, 2.5) * (rng.random() < 0.2),
             coil=rng.uniform(0.1, 0.5) * (rng.random() < 0.2),
             smoothing_mm=rng.uniform(0, 0.5),
+            marbling=rng.uniform(0, 0.3) * (rng.random() < 0.6),
+            halo=rng.uniform(0, 0.3) * (rng.random() < 0.5),
         )
 
 
@@ -83,6 +87,9 @@ def simulate_zte(
     soft = soft + scanner.texture * (field(3) + field(12)) / 1.4
     # Radial sampling turns fat's chemical shift into rings at its borders.
     soft = soft + 1.5 * scanner.fat_ripple * (smooth(fat, 0.6) - smooth(fat, 1.6))
+    if scanner.marbling:
+        laced = _ramp(smooth(fat, 3), 0.02, 0.2) * _ramp(field(30), -1, 0.5)
+        soft = soft + scanner.marbling * laced * (0.6 * (4 * field(9)).sin() - 1.2 * sheets)
     dense = scanner.bone_signal - 0.12 * _ramp(hu, 1600, 2500)
     signal = tissue * torch.lerp(soft, dense, mineral)
 
@@ -96,6 +103,8 @@ def simulate_zte(
 
     signal = blur(signal, [sigma / spacing_mm for sigma in scanner.blur_mm])
     signal = signal + scanner.rim * (signal - smooth(signal, 1.2))
+    if scanner.halo:
+        signal = torch.lerp(signal, smooth(signal, 5), scanner.halo * _ramp(field(50), -1, 1))
     haze = (0.15 + 0.85 * surroundings) * (1 + 0.13 * field(35))
     # Haze dims the skin as shading does, and bias correction will lift both alike.
     signal = torch.lerp(signal, haze, scanner.haze) / (1 - 0.8 * scanner.haze * (1 - haze))
