@@ -64,6 +64,18 @@ def test_the_simulated_zte_of_pcir_gives_back_its_skull():
     assert dice(resampled(volume, Grid.of(ct), -1000) > 300, sitk.GetArrayFromImage(ct) > 300) > 0.8
 
 
+def test_a_shoulder_blade_is_not_taken_for_the_mandible():
+    path = next(path for path in DATA.coarse_heads(held_out=True) if path.name.startswith("kbp-285"))
+    mandible = synthceph.segment(path).surfaces["mandible"].points
+    assert 80 < np.ptp(mandible, axis=0).max() < 140
+
+
+def test_a_chin_rest_is_not_taken_for_the_mandible():
+    mandible = synthceph.segment(DATA.head(REAL_CBCT)).surfaces["mandible"].points
+    menton = head_labels(held_out=True)[REAL_CBCT]["Me"]
+    assert mandible[:, 2].min() == pytest.approx(menton[2], abs=4)
+
+
 def test_the_real_zte_slice_keeps_its_air_spaces_open_and_its_soft_tissue_free_of_bone():
     picture = np.asarray(Image.open(DATA.root / "check_only" / "zte_sagittal.png").convert("L"))
     slab = placed_at(sitk.GetImageFromArray(picture[::-1, :, None].repeat(64, 2)), np.diag([0.8, 0.8, 0.8, 1]))

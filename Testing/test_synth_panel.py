@@ -59,6 +59,7 @@ def test_a_lopsided_head_keeps_its_left_through_every_node_and_file(host, tmp_pa
     slicer.mrmlScene.Clear()
     panel.click("openButton", tmp_path / "out" / "zte")
     assert value_at(results()[0].volume, LUMP) > 600 and "SYNTHETIC" in panel.aboutLabel.text
+    assert "ran on" in panel.deviceLabel.text
 
 
 def test_the_view_controls_the_threshold_and_running_again(host, inputs):

@@ -85,6 +85,8 @@ class SynthCBCTWidget(Panel):
             synthetic and _("SYNTHETIC: computed from an MRI by {model}.").format(model=synthetic),
             alarm=True,
         )
+        device = result.stored("facts").get("device", "")
+        say(self._device, device and _("The network ran on: {device}.").format(device=device))
         self._uncertain.widget.enabled = bool(result.uncertainty)
         self._compare_button.enabled = bool(reference)
         self._compare_button.toolTip = (
@@ -99,7 +101,7 @@ class SynthCBCTWidget(Panel):
 
     def _build_result(self) -> None:
         self._result_form = form = Form(self.layout, _("Result"))
-        self._about = form.note("aboutLabel")
+        self._about, self._device = form.note("aboutLabel"), form.note("deviceLabel")
         pairs = {
             "volume moved_zte": _("syCBCT to ZTE"),
             "reference moved_zte": _("Reference to ZTE"),

@@ -35,6 +35,7 @@ def main(home):
 
     host = Host(home, [ROOT / name for name in MODULES], view_size=HEIGHT)
     sitk.WriteImage(simulated_scan(clean_head(DATA.read_head("pcir"), 0.7)), home / "Simulated ZTE.nrrd")
+    host.views.picture("3D")  # Makes the camera, for the module to aim.
     panel = host.open("SynthCBCT")
     host.load_volume(home / "Simulated ZTE.nrrd")
     panel.click("applyButton")

@@ -80,9 +80,9 @@ def mandibles():
             scores_of_kind.append(
                 dice(resampled(Grid.of(found).image(share), Grid.of(mask), 0) > 0.5, sitk.GetArrayFromImage(mask) > 0)
             )
-    heading("Mandible Dice, held-out coarse heads", "Heads", "Mean", "Lowest")
+    heading("Mandible Dice, held-out coarse heads", "Heads", "Mean", "Median", "Lowest")
     for name, values in (("From the CT", direct), ("From its simulated ZTE", through_mri)):
-        row(name, len(values), np.mean(values), min(values))
+        row(name, len(values), np.mean(values), np.median(values), min(values))
 
 
 def models(folders):

@@ -12,12 +12,13 @@ from synthceph.alignment.search import rotation_rounds, rough_poses
 from synthceph.alignment.symmetry import squared_up
 from synthceph.alignment.template import template_head
 from synthceph.errors import SynthCephError
-from synthceph.imaging.geometry import Matrix, affine, moved, nearest_rotation
+from synthceph.imaging.geometry import Grid, Matrix, affine, moved, nearest_rotation
 from synthceph.learning.fields import blur
 
 _SURE_LIKENESS = 0.4
 _MIN_LIKENESS = 0.28
 _FACE_CENTRE = np.array([0.0, 40, -50])
+_HEAD_BOX = Grid.covering(np.array([[-105, -55, -175], [105, 225, 125]]), 1.0)  # In the head's frame.
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class Pose:
 
     def to_lps(self, on_template: np.ndarray) -> np.ndarray:
         return moved(self.size * on_template, np.linalg.inv(self.lps_to_head))
+
+    def above_shoulders(self, points: np.ndarray) -> np.ndarray:
+        """Those of the LPS `points` that lie in the head or neck."""
+        return points[_HEAD_BOX.holds(moved(points, self.lps_to_head))]
 
 
 def template_pose(scan: Scan, *, shows_bone: bool = True) -> Pose:

@@ -109,9 +109,7 @@ def _train_stages(
             if count
         ]
         steps[name] = recipe.steps(_PHASES[phase][0][index])
-        schedule = Schedule(
-            steps[name], _PHASES[phase][1], fixed_norms_from=0 if recipe.start else 0.85, seed=done
-        )
+        schedule = Schedule(steps[name], _PHASES[phase][1], fixed_norms_from=0 if recipe.start else 0.85, seed=done)
         step_progress = within(progress, done / len(runs), (done + 1) / len(runs))
         seconds += train(
             model.networks[index],

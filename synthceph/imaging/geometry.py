@@ -106,6 +106,13 @@ class Grid:
             np.array(list(itertools.product(*((-0.5, count - 0.5) for count in grid.size)))), grid.index_to_lps
         )
 
+    def regridded(self, centres: np.ndarray, spacing: float, axes: np.ndarray) -> "Grid":
+        """Another grid, which just covers this one's voxels at the given `centres`."""
+        along = centres @ np.linalg.inv(axes).T
+        extremes = centres[np.concatenate([along.argmin(0), along.argmax(0)])]
+        to_corners = self.part((slice(1),) * 3).corners() - self.index_to_lps[:3, 3]
+        return Grid.covering((extremes[:, None] + to_corners).reshape(-1, 3), spacing, axes)
+
     def part(self, box: tuple[slice, ...]) -> "Grid":
         """The grid of `voxels[box]`."""
         ranges = [range(count)[side] for count, side in zip(self.size, box[::-1], strict=True)]

@@ -62,7 +62,7 @@ def jump_to(names: tuple[str, ...], point: np.ndarray) -> None:
 
 def look_at(centre: np.ndarray, head_to_lps: np.ndarray) -> None:
     """From the head's right and a little in front, in the 3D views."""
-    eye, up = np.array([[-400.0, -210, 40], [0, 0, 1]]) @ head_to_lps[:3, :3].T
+    eye, up = np.array([[-430.0, -290, 40], [0, 0, 1]]) @ head_to_lps[:3, :3].T
     for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
         camera.SetFocalPoint(*flipped(centre))
         camera.SetPosition(*flipped(centre + eye))

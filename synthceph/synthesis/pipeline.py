@@ -32,7 +32,6 @@ from synthceph.synthesis.zte import Zte
 
 LINEAR = "linear"
 OUTPUT_MM = 0.3
-_HEAD_BOX = Grid.covering(np.array([[-105, -55, -175], [105, 225, 125]]), 1.0)  # In the head's frame.
 _CONTEXT_MM = 15
 _BORDER_VOXELS = 3
 _FAINT_HU, _SURE_SHARE = 200, 0.03
@@ -159,21 +158,14 @@ def grids(
 
     inside = scan.coarse.grid.positions(scan.head)
     if pose:
-        inside = inside[_HEAD_BOX.holds(moved(inside, pose.lps_to_head))]
+        inside = pose.above_shoulders(inside)
     inside = moved(inside, zte_to_output)
     if reference:
         inside = inside[reference.holds(inside, _CONTEXT_MM)]
     if not len(inside):
         raise SynthCephError("Under this transform the head lies outside the reference.")
-    extremes = inside[np.concatenate([pick(inside @ np.linalg.inv(axes).T, 0) for pick in (np.argmin, np.argmax)])]
-    corners = (extremes[:, None] + _half_voxel(scan.coarse.grid.moved(zte_to_output))).reshape(-1, 3)
-    working = Grid.covering(corners, spacing_mm, axes)
+    working = scan.coarse.grid.moved(zte_to_output).regridded(inside, spacing_mm, axes)
     return reference or Grid.covering(working.corners(), OUTPUT_MM, axes), working
-
-
-def _half_voxel(grid: Grid) -> np.ndarray:
-    """From a voxel's centre to its corners."""
-    return grid.part((slice(1),) * 3).corners() - grid.index_to_lps[:3, 3]
 
 
 def _pose(scan: Zte, *, needed: bool) -> Pose | None:

@@ -13,7 +13,7 @@ from synthceph.errors import SynthCephError
 from synthceph.imaging.enlarging import Enlarger
 from synthceph.imaging.geometry import Grid, box_around
 from synthceph.imaging.greys import AIR_HU
-from synthceph.imaging.masks import main_pieces, without_specks
+from synthceph.imaging.masks import enclosed, main_pieces, without_specks
 from synthceph.imaging.meshes import Mesh
 from synthceph.imaging.provenance import marked, synthetic_mark
 from synthceph.imaging.reading import Source, read_volume
@@ -60,20 +60,22 @@ class Parts:
         if (jaw := mandible > 0).any():
             box = box_around(jaw, 1)
             # Marrow is as soft as muscle, and still part of the jaw.
-            solid[box] |= ndimage.distance_transform_edt(jaw[box], grid.spacing[::-1]) > net.TERRITORY_MM + 1.3
+            deep = ndimage.distance_transform_edt(jaw[box], grid.spacing[::-1]) > net.TERRITORY_MM + 1.3
+            solid[box] |= deep & enclosed(jaw[box] & solid[box])
             # A chin rest may lie in the jaw's territory, but is no piece of it.
             if_bone[box][_grown(main_pieces(jaw[box] & solid[box], 0.25)) & jaw[box]] = MANDIBLE.label
         if_bone[teeth > np.maximum(mandible, 0)] = TEETH.label
-        solid = without_specks(solid, SPECK_MM3 / grid.spacing.prod(), CAVITY_MM3 / grid.spacing.prod()) & (
-            hu > SKIN_HU
-        )
+        voxel_mm3 = grid.spacing.prod()
+        solid = without_specks(solid, SPECK_MM3 / voxel_mm3, CAVITY_MM3 / voxel_mm3) & (hu > SKIN_HU)
         return cls(hu, grid, threshold, if_bone, np.where(solid, if_bone, (hu > SKIN_HU) * np.uint8(SKIN.label)))
 
     @classmethod
     def of_scan(cls, image: sitk.Image, threshold: float = BONE_THRESHOLD_HU) -> tuple["Parts", Head]:
         head = Head.of(image)
         axes = Grid.of(image).upright_axes(head.pose.lps_to_head)
-        grid = Grid.covering(head.coarse.grid.corners(head.patient), _WORKING_MM, axes)
+        # The network has seen only heads, and takes a shoulder blade for a ramus.
+        inside = head.pose.above_shoulders(head.coarse.grid.positions(head.patient))
+        grid = head.coarse.grid.regridded(inside, _WORKING_MM, axes)
         greys = resampled(shrunk(image, _WORKING_MM), grid, head.scale.air)
         patient = resampled(head.coarse.grid.image(head.patient.astype(np.float32)), grid, 0) > 0.3
         return cls.of(np.where(patient, head.hu_of(greys), np.float32(AIR_HU)), grid, threshold), head
