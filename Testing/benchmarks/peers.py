@@ -55,6 +55,9 @@ def slicer_surface(mask, grid):
     import slicer
     from vtkmodules.util import numpy_support
 
+    slicer.vtkSegmentationConverterFactory.GetInstance().RegisterConverterRule(
+        slicer.vtkBinaryLabelmapToClosedSurfaceConversionRule()
+    )
     labelmap, segment, segmentation = slicer.vtkOrientedImageData(), slicer.vtkSegment(), slicer.vtkSegmentation()
     labelmap.SetDimensions(grid.size)
     labelmap.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(grid.index_to_lps))
@@ -62,8 +65,5 @@ def slicer_surface(mask, grid):
     segment.AddRepresentation("Binary labelmap", labelmap)
     segmentation.SetSourceRepresentationName("Binary labelmap")
     segmentation.AddSegment(segment, "bone")
-    slicer.vtkSegmentationConverterFactory.GetInstance().RegisterConverterRule(
-        slicer.vtkBinaryLabelmapToClosedSurfaceConversionRule()
-    )
     assert segmentation.CreateRepresentation("Closed surface")
     return numpy_support.vtk_to_numpy(segment.GetRepresentation("Closed surface").GetPoints().GetData()).copy()

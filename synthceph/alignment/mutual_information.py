@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from synthceph.alignment.scans import Scan
+from synthceph.alignment.scans import LANES, Scan
 from synthceph.imaging.geometry import Matrix, moved
 from synthceph.learning.fields import blur
 
@@ -37,7 +37,8 @@ class Samples:
 
     def seen_by(self, moving: Scan, fixed_to_moving: Matrix) -> "Samples":
         _, inside = moving.at(torch.from_numpy(moved(self.points.numpy(), fixed_to_moving)).float())
-        return Samples(self.points[inside][None], self.bins[inside][None])
+        count = int(inside.sum()) // LANES * LANES
+        return Samples(self.points[inside][None, :count], self.bins[inside][None, :count])
 
 
 @dataclass(frozen=True)

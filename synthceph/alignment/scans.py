@@ -1,6 +1,7 @@
 """Scans as registration sees them: coarse, and with greys on a common scale."""
 
 import itertools
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +16,9 @@ from synthceph.imaging.greys import AIR_HU, DENSE_BONE_HU, SOFT_HU, UNSCANNED_HU
 from synthceph.imaging.provenance import synthetic_mark
 from synthceph.imaging.resampling import shrunk
 from synthceph.learning.fields import blur
+
+LANES = 8
+"""Sampling is fastest for a multiple of this many points."""
 
 
 @dataclass(frozen=True)
@@ -74,9 +78,13 @@ class Scan:
         # One product takes LPS to the -1 to 1 of `grid_sample`.
         size = np.array(self.grid.size)
         to_unit = torch.from_numpy(affine(np.diag(2 / size), 1 / size - 1) @ self.grid.lps_to_index).to(points.dtype)
-        grid = torch.addmm(to_unit[:3, 3], points.reshape(-1, 3), to_unit[:3, :3].T)[None, None, None]
-        values = functional.grid_sample(self.values[None, None], grid, padding_mode="border", align_corners=False)
-        seen = functional.grid_sample(self._weight[None, None], grid.detach(), "nearest", align_corners=False) > 0
+        grid = torch.addmm(to_unit[:3, 3], points.reshape(-1, 3), to_unit[:3, :3].T)
+        # It shares out only its batch among the cores, so the points are split into a batch.
+        lanes = math.gcd(len(grid), LANES)
+        grid = grid.reshape(lanes, 1, 1, len(grid) // lanes, 3)
+        greys, weight = (part.expand(lanes, 1, *part.shape) for part in (self.values, self._weight))
+        values = functional.grid_sample(greys, grid, padding_mode="border", align_corners=False)
+        seen = functional.grid_sample(weight, grid.detach(), "nearest", align_corners=False) > 0
         return values.reshape(points.shape[:-1]), seen.reshape(points.shape[:-1])
 
     @cached_property
