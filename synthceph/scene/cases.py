@@ -118,3 +118,8 @@ def remove_node(node: Node) -> None:
     for each in (node, *helpers):
         if each and slicer.mrmlScene.IsNodePresent(each):
             slicer.mrmlScene.RemoveNode(each)
+    if node.IsA("vtkMRMLSegmentationNode"):
+        # Or else its destructor erases each segment from the shared labelmap in turn, which takes a second.
+        segmentation = node.GetSegmentation()
+        for layer in range(segmentation.GetNumberOfLayers()):
+            segmentation.GetLayerDataObject(layer).Initialize()
