@@ -40,6 +40,7 @@ class Review:
         # The order holds until the next run, so that rows do not jump about under the user.
         if self._ordered_for is not tracing.cbct_lc:
             self._ordered_for, self._shown = tracing.cbct_lc, {"points": [], "values": []}
+            self._points.rowCount = 0  # Drops the selection, so that Next starts from the top.
             self._order = sorted(tracing.points, key=lambda name: (name not in CORE, -_doubt(tracing.points[name])))
         rows = {
             "points": [[name, tracing.points[name].status] for name in self._order],
