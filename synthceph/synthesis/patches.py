@@ -59,8 +59,10 @@ class SimulatedSource:
         )
         hu = sample(self.above_air, indices) + _AIR
         hu = torch.where(hu > 100, 100 + (hu - 100) * rng.uniform(0.92, 1.08), hu)
-        if rng.random() < 0.35:
-            hu = _with_air_pockets(hu, spacing_mm, rng)
+        # Airways, mouths and bony growths vary far more than a few heads show, and all are dark in a ZTE.
+        for odds, filling_hu in ((0.35, _AIR), (0.35, rng.uniform(1100, 1800))):
+            if rng.random() < odds:
+                hu = _with_pockets(hu, filling_hu, spacing_mm, rng)
         coarse = [round(side * spacing_mm / zte_mm) for side in shape]
         surroundings = resized(sample(self.surroundings, indices[::4, ::4, ::4], "border"), coarse)
         zte = resized(simulate_zte(resized(hu, coarse), zte_mm, Scanner.random(rng), surroundings), shape)
@@ -90,8 +92,8 @@ class PairSource:
         return Patch(zte + rng.uniform(0, 0.02) * torch.randn(shape), hu, (trusted > 0.99).float())
 
 
-def _with_air_pockets(hu: torch.Tensor, spacing_mm: float, rng: np.random.Generator) -> torch.Tensor:
-    """Balls, tubes and sheets of air, as airways and mouths vary far more than a few heads show."""
-    squashed = [side // rng.choice([1, 4]) for side in hu.shape]
+def _with_pockets(hu: torch.Tensor, filling_hu: float, spacing_mm: float, rng: np.random.Generator) -> torch.Tensor:
+    """Fills parts of the soft tissue. Bone comes as balls, and air as tubes and sheets too."""
+    squashed = [side // rng.choice([1, 4] if filling_hu < 0 else [1]) for side in hu.shape]
     pockets = ((resized(smooth_noise(squashed, 16 / spacing_mm), hu.shape) - 1.6) * 7).clamp(0, 1)
-    return torch.lerp(hu, torch.tensor(_AIR), pockets * ((200 - hu) / 100).clamp(0, 1))
+    return torch.lerp(hu, torch.tensor(filling_hu), pockets * ((200 - hu) / 100).clamp(0, 1) * (hu > -500))
