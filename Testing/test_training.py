@@ -16,6 +16,7 @@ from synthceph.ceph.pictures import picture
 from synthceph.ceph.tracing import positions
 from synthceph.imaging.geometry import Grid, moved
 from synthceph.imaging.markups import write_markups
+from synthceph.learning.muon import Muon, orthogonalised
 from synthceph.learning.pack import Pack
 from synthceph.learning.training import Schedule, train
 from synthceph.synthesis.paper_network import PaperNet
@@ -35,16 +36,42 @@ def line():
     return nn.Linear(1, 1)
 
 
-def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
-    def die(stage, fraction):
-        raise KeyboardInterrupt
+def die(stage, fraction):
+    raise KeyboardInterrupt
 
+
+def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
     schedule, whole, resumed = Schedule(120, 0.05), line(), line()
     train(whole, fit_a_line, schedule, tmp_path / "whole")
     with pytest.raises(KeyboardInterrupt):
         train(line(), fit_a_line, schedule, tmp_path / "killed", die)
     train(resumed, fit_a_line, schedule, tmp_path / "killed")
     assert resumed.weight == whole.weight and whole.weight.item() > 2
+
+
+@pytest.mark.parametrize("shape", [(16, 90), (90, 16)])
+def test_muon_evens_out_a_lopsided_step(shape):
+    torch.manual_seed(0)
+    lopsided = torch.randn(shape) * torch.logspace(0, -1, shape[0])[:, None] * torch.logspace(0, -1, shape[1])
+    strengths = torch.linalg.svdvals(orthogonalised(lopsided))
+    assert strengths.min() > 0.6 and strengths.max() < 1.3
+
+
+def test_muon_learns_kernels_and_biases_and_resumes_to_the_same_weights(tmp_path):
+    def fresh():
+        torch.manual_seed(0)
+        return nn.Conv2d(16, 16, 3, padding=1)
+
+    def copying(network, rng):
+        inputs = torch.randn(4, 16, 6, 6)
+        return (network(inputs) - inputs - 0.3).square().mean()
+
+    schedule, whole, resumed = Schedule(120, 0.03, optimizer=Muon), fresh(), fresh()
+    train(whole, copying, schedule, tmp_path / "whole")
+    with pytest.raises(KeyboardInterrupt):
+        train(fresh(), copying, schedule, tmp_path / "killed", die)
+    train(resumed, copying, schedule, tmp_path / "killed")
+    assert torch.equal(resumed.weight, whole.weight) and copying(whole, None) < 0.1 * copying(fresh(), None)
 
 
 def test_the_papers_schedule_decays_in_steps_and_stops_early(tmp_path):

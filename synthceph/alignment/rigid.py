@@ -86,7 +86,7 @@ def best_fit(moving: Scan, fixed: Scan, given: Matrix | None = None) -> Registra
 
 def _disagreement(samples: Samples, moving: Scan, fixed_to_moving: Matrix) -> float:
     """Fits each eighth of the head alone. The median forgives a jaw or neck that lay differently."""
-    points, bins = (part[:, : part.shape[1] // 8 * 8] for part in (samples.points, samples.bins))
+    points, bins = samples.points, samples.bins
     for axis in range(3):
         order = points[..., axis].argsort(1)
         points = points.gather(1, order[..., None].expand(-1, -1, 3)).reshape(2 * len(points), -1, 3)

@@ -18,7 +18,7 @@ from synthceph.imaging.resampling import shrunk
 from synthceph.learning.fields import blur
 
 LANES = 8
-"""Sampling is fastest for a multiple of this many points."""
+"""Sampling is fastest for a multiple of this many points, which also splits evenly into octants."""
 
 
 @dataclass(frozen=True)

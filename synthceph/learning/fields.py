@@ -14,13 +14,15 @@ def blur(image: torch.Tensor, sigma: float | Sequence[float]) -> torch.Tensor:
     sigmas = sigma if isinstance(sigma, Sequence) else [sigma] * image.ndim
     for axis, width in enumerate(sigmas):
         if width > 0.2:
-            # On a CPU one dense matrix product beats a one-channel convolution many times over.
-            kernel = _kernel(image.shape[axis], float(width)).to(image)
-            if axis == image.ndim - 1:
-                image = image @ kernel.T
-            else:
-                image = (kernel @ image.flatten(axis + 1)).reshape(image.shape)
+            image = _along(axis, _kernel(image.shape[axis], float(width)), image)
     return image
+
+
+def _along(axis: int, matrix: torch.Tensor, image: torch.Tensor) -> torch.Tensor:
+    """On a CPU one dense matrix product beats a one-channel convolution or interpolation many times over."""
+    if axis == image.ndim - 1:
+        return image @ matrix.to(image).T
+    return (matrix.to(image) @ image.flatten(axis + 1)).unflatten(-1, image.shape[axis + 1 :])
 
 
 @lru_cache(32)
@@ -40,9 +42,17 @@ def resized(image: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
 
 def smooth_noise(shape: Sequence[int], grain: float) -> torch.Tensor:
     """A random field of about unit variance, whose blobs are about `grain` samples wide."""
-    coarse = [max(2, round(2 * size / grain)) for size in shape]
-    field = blur(torch.randn([size + 4 for size in coarse]), 1.0)[(slice(2, -2),) * len(shape)]
-    return resized(field * (4 * torch.pi) ** (len(shape) / 4), shape)
+    spreaders = [_spreader(max(2, round(2 * size / grain)), size) for size in shape]
+    field = torch.randn([spreader.shape[1] for spreader in spreaders])
+    for axis in reversed(range(len(shape))):
+        field = _along(axis, spreaders[axis], field)
+    return field
+
+
+@lru_cache(64)
+def _spreader(knots: int, size: int) -> torch.Tensor:
+    """Smooths white noise, drops its ends and enlarges it, in one matrix."""
+    return resized(_kernel(knots + 4, 1.0)[2:-2], (size, knots + 4)) * (4 * torch.pi) ** 0.25
 
 
 def centred_grid(shape: Sequence[int]) -> torch.Tensor:

@@ -1,6 +1,7 @@
-"""Batch norms that can be folded into the convolution before them."""
+"""Changes to a network that leave its answers alone and make it faster."""
 
 import itertools
+from functools import partial
 from typing import TypeVar
 
 import torch
@@ -25,4 +26,20 @@ def channels_last(network: Network) -> Network:
     for parameter in network.parameters():
         if parameter.ndim in layouts:
             parameter.data = parameter.data.to(memory_format=layouts[parameter.ndim])
+    return network
+
+
+def on_onednn(network: Network) -> Network:
+    """For a CPU, in place. Torch gives the small, deep levels of one float32 tile to a kernel ten times slower."""
+    for conv in network.modules():
+        if isinstance(conv, nn.Conv3d) and torch.backends.mkldnn.is_available():
+            conv.forward = partial(  # type: ignore[method-assign]
+                torch.mkldnn_convolution,
+                weight=conv.weight,
+                bias=conv.bias,
+                padding=conv.padding,
+                stride=conv.stride,
+                dilation=conv.dilation,
+                groups=conv.groups,
+            )
     return network

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from synthceph.errors import SynthCephError, is_out_of_memory
 from synthceph.learning.device import CPU, Device
-from synthceph.learning.layers import channels_last, fold_norms
+from synthceph.learning.layers import channels_last, fold_norms, on_onednn
 from synthceph.learning.tiles import AxisTiles
 from synthceph.progress import Progress, silent
 
@@ -60,14 +60,18 @@ def predict(
     attempt: Plan | None = plan
     while attempt:
         try:
-            predictor = channels_last(fold_norms(copy.deepcopy(network))).to(attempt.device.name, attempt.device.dtype)
-            return blend(predictor, volume, attempt, outside, progress), attempt
+            return blend(_tuned(network, attempt.device), volume, attempt, outside, progress), attempt
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
         torch.cuda.empty_cache()  # After the handler, whose traceback keeps the failed tensors alive.
         attempt = attempt.leaner()
     raise SynthCephError("There is not enough memory to run the network. Close other programs, or crop the volume.")
+
+
+def _tuned(network: nn.Module, device: Device) -> Predictor:
+    tuned = channels_last(fold_norms(copy.deepcopy(network))).to(device.name, device.dtype)
+    return on_onednn(tuned) if device.name == CPU.name else tuned
 
 
 @torch.no_grad()

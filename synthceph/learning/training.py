@@ -31,6 +31,7 @@ class Schedule:
     steps: int
     peak_rate: float
     weight_decay: float = 0.02
+    optimizer: type[torch.optim.Adam | torch.optim.AdamW] = torch.optim.AdamW
     decay: tuple[float, int] | None = None
     patience: int | None = None  # Checks without a better validation loss, before stopping early.
     fixed_norms_from: float = 0.85  # Small batches give noisy norms, so the last steps use those of inference.
@@ -68,8 +69,7 @@ def train(
 ) -> float:
     """Trains in place, from `checkpoint` if that exists. Returns the seconds spent over all runs."""
     channels_last(network.to(join_processes()))
-    optimizer_class = torch.optim.Adam if schedule.decay else torch.optim.AdamW
-    optimizer = optimizer_class(network.parameters(), weight_decay=schedule.weight_decay, foreach=True)
+    optimizer = schedule.optimizer(network.parameters(), weight_decay=schedule.weight_decay, foreach=True)
     clock = restore(checkpoint, network, optimizer) if checkpoint.exists() else Clock()
     _average([value for value in network.state_dict().values() if value.is_floating_point()])
     started = time.monotonic() - clock.seconds

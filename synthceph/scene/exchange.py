@@ -1,6 +1,7 @@
 """How values pass between Slicer and the worker: as JSON in a private folder, with arrays in files beside it."""
 
 import json
+import os
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -18,7 +19,10 @@ _CHUNK_BYTES = 1 << 24
 
 @dataclass
 class Voxels:
-    """An image whose values lie in a raw file. Slicer copies them in pieces, so that it never stalls."""
+    """An image whose values lie in a raw file. Slicer copies them in pieces, so that it never stalls.
+
+    Reading uses the file up, as deleting gigabytes in one go would stall Slicer too.
+    """
 
     file: Path
     dtype: str
@@ -41,14 +45,18 @@ class Voxels:
                 yield
 
     def read_into(self, array: np.ndarray) -> Iterator[None]:
-        with self.file.open("rb") as file:
-            for chunk in _chunks(array):
+        with self.file.open("r+b") as file:
+            for chunk in reversed(_chunks(array)):
+                start = file.seek(-chunk.nbytes, os.SEEK_END)
                 file.readinto(chunk.data)
+                file.truncate(start)
                 yield
 
     def image(self) -> sitk.Image:
         mapped = np.memmap(self.file, self.dtype, "r", shape=tuple(self.shape))
         image = self.grid.place(sitk.GetImageFromArray(mapped, isVector=len(self.shape) > 3))
+        del mapped  # Windows cannot delete a mapped file.
+        self.file.unlink()
         for key, value in self.marks.items():
             image.SetMetaData(key, value)
         return image

@@ -43,5 +43,5 @@ class UNet(nn.Module):
         features = 2 * greys - 1.5
         skips = [features := level(features) for level in self.down]
         for skip, up, mix in reversed(list(zip(skips, self.up, self.mix, strict=False))):
-            features = mix(up(features) + skip)
+            features = mix(up(features).add_(skip))
         return self.head(features)

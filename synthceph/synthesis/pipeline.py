@@ -2,7 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +14,14 @@ from synthceph.alignment.rigid import register
 from synthceph.errors import SynthCephError
 from synthceph.imaging.enlarging import Enlarger
 from synthceph.imaging.geometry import Grid, Matrix, as_transform, checked_rigid, moved, nearest_rotation
-from synthceph.imaging.greys import AIR_HU, SOFT_HU, UNSCANNED_HU
+from synthceph.imaging.greys import AIR_HU, UNSCANNED_HU
 from synthceph.imaging.itk_files import decimal_points, write_image
-from synthceph.imaging.masks import pieces_lacking
 from synthceph.imaging.meshes import Mesh
 from synthceph.imaging.provenance import marked
 from synthceph.imaging.reading import Source, read_volume
 from synthceph.learning.model_files import ready_model
 from synthceph.progress import Progress, silent, within
+from synthceph.synthesis.false_bone import clear_border, clear_doubtful_islands
 from synthceph.synthesis.inference import linear_hu, network_hu
 from synthceph.synthesis.parts import BONE_THRESHOLD_HU
 from synthceph.synthesis.segmentation import Parts, Segmentation
@@ -33,8 +32,6 @@ from synthceph.synthesis.zte import Zte
 LINEAR = "linear"
 OUTPUT_MM = 0.3
 _CONTEXT_MM = 15
-_BORDER_VOXELS = 3
-_FAINT_HU, _SURE_SHARE = 200, 0.03
 
 
 @dataclass(frozen=True)
@@ -121,9 +118,9 @@ def synthesize(
         facts["device"] = plan.device.description
     else:
         hu = linear_hu(*tensors)
-    _clear_border(hu.numpy(), covered)
+    clear_border(hu.numpy(), covered)
     if error is not None:
-        _clear_doubtful_islands(hu.numpy(), error.numpy())
+        clear_doubtful_islands(hu.numpy(), error.numpy())
 
     progress("Segmenting", 0.6)
     with ThreadPoolExecutor(1) as pool:
@@ -176,25 +173,6 @@ def _pose(scan: Zte, *, needed: bool) -> Pose | None:
         if needed:
             raise SynthCephError("The standard pose was not found: the MRI shows too little of a head.") from None
         return None
-
-
-def _clear_border(hu: np.ndarray, covered: np.ndarray) -> None:
-    """The signal fades at the border of a scan, which looks like a plate of bone. True bone there goes on inward."""
-    steps = _BORDER_VOXELS * np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
-    padded = np.pad(covered, _BORDER_VOXELS)
-    inner = reduce(
-        np.logical_and, (padded[tuple(map(slice, start, start + hu.shape))] for start in steps + _BORDER_VOXELS)
-    )
-    at = np.argwhere(~inner & (hu > SOFT_HU + 60))
-    near = tuple((at + steps[:, None]).clip(0, np.array(hu.shape) - 1).T)
-    hu[tuple(at.T)] = np.minimum(hu[tuple(at.T)], np.where(inner[near], hu[near], 0).max(1).clip(min=SOFT_HU))
-
-
-def _clear_doubtful_islands(hu: np.ndarray, error: np.ndarray) -> None:
-    """Dark fascia and fluid look like faint bone. A true bone has some cortex that the network is sure of."""
-    islands = pieces_lacking(hu > _FAINT_HU, hu - 2 * error > BONE_THRESHOLD_HU, _SURE_SHARE)
-    error[islands] = np.maximum(error[islands], hu[islands] - SOFT_HU)
-    hu[islands] = SOFT_HU + 60
 
 
 def _enlarged(hu: np.ndarray, covered: np.ndarray, working: Grid, fine: Grid) -> sitk.Image:
