@@ -13,6 +13,7 @@ _BINS = 32
 _BRIGHTEST = 2.4
 _RADIUS_MM = 60.0  # Turns and scalings are measured by how far they move a point at this distance.
 _SCALE_LIMITS = (0.8, 1.4)
+_STILL_VOXELS = 0.01  # Two steps in a row that are shorter than this end a climb.
 
 
 @dataclass(frozen=True)
@@ -59,14 +60,15 @@ def climb(samples: Samples, moving: Scan, starts: np.ndarray, steps: int, *, sca
     matrices = torch.from_numpy(starts).double()
     gain = torch.ones(len(starts), 1)
     previous = torch.zeros(len(starts), 6 + scaling)
+    still = 0
     for remaining in range(steps, -1, -1):
         points = samples.points @ matrices[:, :3, :3].float().mT + matrices[:, None, :3, 3].float()
         with torch.enable_grad():
             values, inside = moving.at(points.requires_grad_())
-            (slopes,) = torch.autograd.grad(values.sum(), points)
         information, pull, stiffness = _histogram_terms(samples.bins, values.detach(), inside)
-        if not remaining:
+        if not remaining or still == 2:
             break
+        (slopes,) = torch.autograd.grad(values, points, torch.ones_like(values))
         points = points.detach()
         centre = points.mean(1, keepdim=True)
         arms = (points - centre) / _RADIUS_MM
@@ -80,6 +82,7 @@ def climb(samples: Samples, moving: Scan, starts: np.ndarray, steps: int, *, sca
         gain = (gain * torch.where((gradient * previous).sum(1, keepdim=True) >= 0, 1.6, 0.4)).clamp(max=30)
         step = gain * step
         previous = step * (2 * moving.grid.spacing.max() / step.norm(dim=1, keepdim=True)).clamp(max=1)
+        still = still + 1 if previous.norm(dim=1).max() < _STILL_VOXELS * moving.grid.spacing.max() else 0
         matrices = _stepped(matrices, previous.double(), centre[:, 0].double())
     return Fits(matrices.numpy(), information.numpy(), inside.float().mean(1).numpy())
 

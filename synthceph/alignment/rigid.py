@@ -79,9 +79,18 @@ def best_fit(moving: Scan, fixed: Scan, given: Matrix | None = None) -> Registra
     if not fits:
         raise SynthCephError("The two scans do not fit each other: they have too little of the head in common.")
     best = max(fits, key=lambda fit: fit.sharpness)
-    # Smoothing widens the basin, but moves thin bone's edges differently in each modality, so the last steps have none.
-    samples = Samples.of(fixed, 2 * _FINE_SAMPLES).seen_by(moving, best.fixed_to_moving)
-    return replace(best, fixed_to_moving=climb(samples, moving, best.fixed_to_moving[None], 10).fixed_to_moving[0])
+    return replace(best, fixed_to_moving=_polished(moving, fixed, best.fixed_to_moving))
+
+
+def _polished(moving: Scan, fixed: Scan, fixed_to_moving: Matrix) -> Matrix:
+    """With no smoothing, which moves thin bone's edges differently in each modality.
+
+    The scans swap roles, as a CT explains an MRI's greys better than the reverse.
+    """
+    corners, back = moved(fixed.grid.corners(), fixed_to_moving), np.linalg.inv(fixed_to_moving)
+    shared = moving.within(corners.mean(0), float(np.linalg.norm(corners - corners.mean(0), axis=1).max()))
+    samples = Samples.of(moving, 3 * _FINE_SAMPLES, shared).seen_by(fixed, back)
+    return np.linalg.inv(climb(samples, fixed, back[None], 10).fixed_to_moving[0])
 
 
 def _disagreement(samples: Samples, moving: Scan, fixed_to_moving: Matrix) -> float:
