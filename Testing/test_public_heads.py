@@ -51,6 +51,11 @@ def test_absent_teeth_stay_unplaced(name, absent):
     assert set(CORE) - set(positions(synthceph.trace(DATA.head(name)).landmarks)) == absent
 
 
+def test_a_missing_molar_is_not_drawn_on_its_neighbour():
+    spatial = synthceph.trace(DATA.head(HELD_OUT_HEAD)).spatial
+    assert spatial["Pop L"].position is None and spatial["Pop R"].position is not None
+
+
 def test_a_held_out_radiograph_is_traced():
     film = next(film for film in read_radiographs(DATA.cephalograms) if film.split == "valid")
     found = positions(synthceph.trace(film.path, pixel_size=film.pixel_mm).landmarks)

@@ -22,6 +22,7 @@ _SEARCH_MM = {"Go": 14, "Pop": 8}
 _GONIAL_BISECTOR = -FORWARD * np.cos(np.radians(43)) - UP * np.sin(np.radians(43))
 _VOXEL_DOUBT = 0.5
 _CROWN_HU = 1000
+_CUSP_DOUBT_MM = 3.0  # Cusps lie about 5 mm apart, so a less certain point may be on any of them.
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class Placement:
     def _is_tooth(self, name: str, points: Points, cusp: Point) -> bool:
         """An incisor must also be hard at its neck, as the tooth that it bites on may pass for its crown."""
         apex = points[_INCISORS[name]].position if name in _INCISORS else None
-        if cusp.position is None:
+        if cusp.position is None or _is_stand_in(cusp, [points[side] for side in sides_of(name)]):
             return False
         tip = self._in_head(cusp.position)
         inward = (-UP if name in MANDIBULAR else UP) if apex is None else self._in_head(apex) - tip
@@ -116,3 +117,9 @@ class Placement:
 
     def _in_lps(self, position: np.ndarray) -> np.ndarray:
         return moved(position, self.probe.head_to_lps)
+
+
+def _is_stand_in(cusp: Point, sides: list[Point]) -> bool:
+    """Where a molar is missing, the network settles on its neighbour, and is far less sure than on the other side."""
+    surest = min(side.uncertainty_mm or np.inf for side in sides)
+    return (cusp.uncertainty_mm or 0) > max(_CUSP_DOUBT_MM, 2 * surest)
