@@ -36,9 +36,8 @@ def network_greys(hu: torch.Tensor) -> torch.Tensor:
 def train_parts(recipe: Recipe, progress: Progress) -> tuple[nn.Module, Card]:
     torch.manual_seed(0)
     network, steps = UNet(**_ARCHITECTURE), recipe.steps(_STEPS)  # type: ignore[arg-type]
-    seconds = train(
-        network, _parts_loss(recipe.pack.cases(HEADS)), Schedule(steps, 4e-3), recipe.checkpoint(TASK), progress
-    )
+    schedule = Schedule(steps, 4e-3)
+    seconds = train(network, _parts_loss(recipe.pack.cases(HEADS)), schedule, recipe.checkpoint(TASK), progress)
     return network, Card(
         TASK, recipe.name, "unet", _ARCHITECTURE, {"spacing_mm": _SPACING_MM}, recipe.record(seconds, {TASK: steps})
     )
@@ -53,17 +52,14 @@ def _parts_loss(cases: list[Case]) -> BatchLoss:
         indices = random_indices(case, _SHAPE, _SPACING_MM, rng)
         hu = blur(sample(above_air[index], indices), rng.uniform(0, 0.7)) - 1000
         hu = torch.where(hu > 60, 60 + (hu - 60) * np.exp(rng.normal(0.1, 0.2)), hu)
-        hu = hu.clamp(
-            max=rng.uniform(1000, 2800)
-        )  # So that teeth are known by their shape, and not as the densest thing.
+        # So that teeth are known by their shape, and not as the densest thing.
+        hu = hu.clamp(max=rng.uniform(1000, 2800))
         hu = hu + rng.uniform(0, 50) * (torch.randn(_SHAPE) + smooth_noise(_SHAPE, 30))
         nearest = torch.minimum(indices.round().long().clamp(min=0), torch.tensor(case["allowed"].shape) - 1)
         allowed = case["allowed"][nearest.unbind(-1)]
         if rng.random() < 0.3:  # A dental scan may end anywhere.
-            past = (indices - indices.mean((0, 1, 2))) @ (torch.randn(3).sign() * torch.rand(3) ** 4) > rng.uniform(
-                2, 20
-            )
-            hu[past] = -1000
+            outward = torch.randn(3).sign() * torch.rand(3) ** 4
+            hu[(indices - indices.mean((0, 1, 2))) @ outward > rng.uniform(2, 20)] = -1000
         return network_greys(hu), torch.where(hu < -700, 1 << OTHER, allowed)
 
     def batch_loss(network: nn.Module, rng: np.random.Generator) -> torch.Tensor:
