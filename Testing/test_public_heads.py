@@ -89,6 +89,7 @@ def test_the_real_zte_slice_keeps_its_air_spaces_open_and_its_soft_tissue_free_o
         boxes = {name: map(int, box.split(",")) for name, box, *_ in list(csv.reader(table, delimiter="\t"))[1:]}
     regions = {name: hu[top:bottom, left:right] for name, (left, right, top, bottom) in boxes.items()}
     assert all(np.median(regions[name]) < -700 for name in ("air_sphenoid", "air_pharynx"))
+    assert hu[250:295, 122:130].max() < 300, "the larynx, which swallowing blurs"
     assert all(regions[name].max() < 300 for name in ("brain", "tongue", "neck_muscle", "subcut_fat_neck"))
     assert all(np.median(regions[name]) > 500 for name in ("parietal_bone", "occipital_dense"))
 

@@ -10,8 +10,9 @@ from torch.nn import functional
 
 from synthceph.errors import SynthCephError
 from synthceph.learning.device import mixed_precision
-from synthceph.learning.fields import resized
+from synthceph.learning.fields import blur, resized
 from synthceph.learning.model_files import Card, load_model
+from synthceph.learning.muon import Muon
 from synthceph.learning.pack import HELD_OUT, Case
 from synthceph.learning.recipe import Recipe
 from synthceph.learning.training import BatchLoss, Schedule, train
@@ -81,17 +82,25 @@ def patch_loss(cases: list[Case], shape: tuple[int, ...], batch: int, spacing_mm
         # A Poisson likelihood, whose optimum is the mean miss. Detached, so that doubt never excuses a miss.
         doubt = log_error.exp() - (greys.detach() - truth).abs() * log_error
         # Bone is a tenth of a head, and the whole point of the result. Thin bone would vanish under the miss alone.
-        found, bone = (((part - 0.3) / 0.08).sigmoid() * trusted for part in (greys, truth))
+        found, bone = (((part - 0.3) / 0.08).clamp(min=-12).sigmoid() * trusted for part in (greys, truth))
         dice = 1 - (found - bone).square().sum() / (found.square().sum() + bone.square().sum() + 1000)
-        return 10 * ((miss * (1 + bone) + 0.2 * doubt) * trusted).mean() + 1.5 * (1 - dice)
+        # Stray voxels are few, but change the surface the most. With these weights, made-up and missed bone cost alike.
+        drawn_bone, true_bone = greys.detach() > 0.2, truth > 0.3
+        weight = 1 + bone + 5 * _far(drawn_bone, true_bone, spacing_mm) + 4 * _far(true_bone, drawn_bone, spacing_mm)
+        return 10 * ((miss * weight + 0.2 * doubt) * trusted).mean() + 1.5 * (1 - dice)
 
     return batch_loss
+
+
+def _far(masks: torch.Tensor, others: torch.Tensor, spacing_mm: float) -> torch.Tensor:
+    """The voxels of each mask that lie over about 3 mm from the other."""
+    return masks & (blur(others.float(), (0, 0, *[1.5 / spacing_mm] * 3)) < 0.02)
 
 
 def _fresh(recipe: Recipe) -> tuple[Card, Schedule]:
     if recipe.preset == "default":
         card = Card(TASK, recipe.name, "unet", _ARCHITECTURE, {"spacing_mm": SPACING_MM}, {})
-        return card, Schedule(recipe.steps(_STEPS), 3e-3)
+        return card, Schedule(recipe.steps(_STEPS), 2e-3, 0.05, Muon)
     if recipe.preset not in _PAPER_PATCHES:
         raise SynthCephError(f"Synthesis has no preset called {recipe.preset}.")
     architecture = {"encoder": "encoder" not in recipe.without, "last_skip": "skip" in recipe.without}
@@ -101,7 +110,9 @@ def _fresh(recipe: Recipe) -> tuple[Card, Schedule]:
         "gaussian": "gaussian" not in recipe.without,
         "circular_mask": True,
     }
-    schedule = Schedule(recipe.steps(_STEPS), 2.5e-4, 1e-5, decay=(0.8, 200), patience=5, fixed_norms_from=1)
+    schedule = Schedule(
+        recipe.steps(_STEPS), 2.5e-4, 1e-5, torch.optim.Adam, decay=(0.8, 200), patience=5, fixed_norms_from=1
+    )
     return Card(TASK, recipe.name, "paper", architecture, preprocessing, {}), schedule
 
 
