@@ -67,21 +67,23 @@ def greys():
 
 def mandibles():
     """Against the coarse heads' own masks, on their own grids."""
-    direct, through_mri = [], []
+    direct, through_mri, dense = [], [], []
     for path in DATA.coarse_heads(held_out=True):
         ct, mask = sitk.ReadImage(path), sitk.ReadImage(mandible_mask(path))
-        sharp = clean_head(sharpened_coarse_head(ct, 1.0), 1.0)
+        truth = sitk.GetArrayFromImage(mask) > 0
+        dense.append(dice(truth & (sitk.GetArrayFromImage(ct) > 300), truth))
+        # With fillings as dark as enamel, as mending their streaks at 4 mm would erase the rami too.
+        sharp = sharpened_coarse_head(sitk.Clamp(ct, upperBound=2500), 1.0)
         synthetic = synthceph.synthesize(simulated_scan(sharp, replace(Scanner(), noise=0.07)), force=True).volume
         for scores_of_kind, image in ((direct, ct), (through_mri, synthetic)):
             found = Parts.of_scan(image)[0].mask(MANDIBLE.label)
             share = ndimage.uniform_filter(
                 sitk.GetArrayFromImage(found).astype(np.float32), np.round(Grid.of(mask).spacing[::-1] / 0.9)
             )
-            scores_of_kind.append(
-                dice(resampled(Grid.of(found).image(share), Grid.of(mask), 0) > 0.5, sitk.GetArrayFromImage(mask) > 0)
-            )
+            scores_of_kind.append(dice(resampled(Grid.of(found).image(share), Grid.of(mask), 0) > 0.5, truth))
     heading("Mandible Dice, held-out coarse heads", "Heads", "Mean", "Median", "Lowest")
-    for name, values in (("From the CT", direct), ("From its simulated ZTE", through_mri)):
+    kinds = {"From the CT": direct, "From its simulated ZTE": through_mri, "The mask's own voxels over 300 HU": dense}
+    for name, values in kinds.items():
         row(name, len(values), np.mean(values), np.median(values), min(values))
 
 

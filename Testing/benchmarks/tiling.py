@@ -12,7 +12,7 @@ from synthceph.learning.device import CPU, choose_device
 from synthceph.learning.fields import centred_grid
 from synthceph.learning.layers import channels_last
 from synthceph.learning.model_files import SHIPPED, load_model
-from synthceph.learning.tiling import Outside, predict
+from synthceph.learning.tiling import Outside, blend, predict
 from synthceph.synthesis.inference import plan_for
 from synthceph.synthesis.training import NETWORKS, TASK
 
@@ -37,23 +37,24 @@ def main():
     fast = channels_last(copy.deepcopy(plain))
     window = (plan.tile, plan.overlap[0] / plan.tile[0])
 
-    ours = timed(lambda: predict(network, volume, plan, outside))
+    exact = replace(plan, device=replace(device, dtype=torch.float32))
     heading(f"Tiled inference on {device.description}", "Seconds", "Times SynthCeph's")
     runs = {
-        "SynthCeph in float32": lambda: predict(
-            network, volume, replace(plan, device=replace(device, dtype=torch.float32)), outside
-        ),
+        "SynthCeph": lambda: predict(network, volume, plan, outside),
+        "SynthCeph in float32": lambda: predict(network, volume, exact, outside),
         "MONAI, its default": lambda: monai(plain, volume, *window),
         "MONAI, channels-last": lambda: monai(fast, volume, *window),
         "MONAI, autocast": lambda: monai(plain, volume, *window, autocast=True),
         "MONAI, channels-last and autocast": lambda: monai(fast, volume, *window, autocast=True),
     }
-    row("SynthCeph", ours, 1)
-    for name, work in runs.items():
-        row(name, seconds := timed(work), seconds / ours)
+    # In turns, so that a machine's drift falls on all alike. The first round warms up.
+    rounds = [[timed(work, 1) for work in runs.values()] for _ in range(8)][1:]
+    ours, *_ = medians = torch.tensor(rounds).median(0).values.tolist()
+    for name, seconds in zip(runs, medians, strict=True):
+        row(name, seconds, seconds / ours)
 
-    with FlopCounterMode(display=False) as counter:
-        predict(network, volume, plan, outside)
+    with FlopCounterMode(display=False) as counter:  # It knows only the plain network's operators.
+        blend(plain, volume, exact, outside)
     matrix = torch.rand(2048, 2048, device=device.name, dtype=device.dtype)
     limit = 2 * 2048**3 / timed(lambda: (matrix @ matrix).sum().item()) / 1e9
     print(
