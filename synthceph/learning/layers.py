@@ -37,7 +37,7 @@ def on_onednn(network: Network) -> Network:
                 torch.mkldnn_convolution,
                 weight=conv.weight,
                 bias=conv.bias,
-                padding=conv.padding,
+                padding=[int(side) for side in conv.padding],
                 stride=conv.stride,
                 dilation=conv.dilation,
                 groups=conv.groups,
