@@ -13,7 +13,7 @@ _BINS = 32
 _BRIGHTEST = 2.4
 _RADIUS_MM = 60.0  # Turns and scalings are measured by how far they move a point at this distance.
 _SCALE_LIMITS = (0.8, 1.4)
-_STILL_VOXELS = 0.01  # Two steps in a row that are shorter than this end a climb.
+_STILL_VOXELS = 0.003  # Two steps in a row that are shorter than this end a climb.
 
 
 @dataclass(frozen=True)
