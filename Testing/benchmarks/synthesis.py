@@ -12,12 +12,13 @@ import synthceph
 from benchmarks import heading, row
 from support import DATA, dice
 from synthceph.imaging.geometry import Grid
+from synthceph.imaging.greys import ENAMEL_HU
 from synthceph.imaging.masks import enclosed
 from synthceph.imaging.resampling import resampled
 from synthceph.public_data import HELD_OUT_HEAD, mandible_mask
 from synthceph.synthesis.comparison import bone_surface
 from synthceph.synthesis.metrics import signed_distances
-from synthceph.synthesis.parts import MANDIBLE
+from synthceph.synthesis.parts import BONE_THRESHOLD_HU, MANDIBLE
 from synthceph.synthesis.segmentation import Parts
 from synthceph.synthesis.simulated_scan import simulated_scan
 from synthceph.synthesis.simulator import Scanner
@@ -44,10 +45,10 @@ def scores(ct, zte, model):
     )
     return (
         abs(found - truth)[inside].mean(dtype=float),
-        dice((found > 300) & inside, (truth > 300) & inside),
+        dice((found > BONE_THRESHOLD_HU) & inside, (truth > BONE_THRESHOLD_HU) & inside),
         float(np.sqrt(np.mean(distances**2))),
         float(np.median(abs(distances))),
-        100 * np.mean(found[inside & (truth < -700)] > 300),
+        100 * np.mean(found[inside & (truth < -700)] > BONE_THRESHOLD_HU),
     )
 
 
@@ -71,9 +72,9 @@ def mandibles():
     for path in DATA.coarse_heads(held_out=True):
         ct, mask = sitk.ReadImage(path), sitk.ReadImage(mandible_mask(path))
         truth = sitk.GetArrayFromImage(mask) > 0
-        dense.append(dice(truth & (sitk.GetArrayFromImage(ct) > 300), truth))
+        dense.append(dice(truth & (sitk.GetArrayFromImage(ct) > BONE_THRESHOLD_HU), truth))
         # With fillings as dark as enamel, as mending their streaks at 4 mm would erase the rami too.
-        sharp = sharpened_coarse_head(sitk.Clamp(ct, upperBound=2500), 1.0)
+        sharp = sharpened_coarse_head(sitk.Clamp(ct, upperBound=ENAMEL_HU), 1.0)
         synthetic = synthceph.synthesize(simulated_scan(sharp, replace(Scanner(), noise=0.07)), force=True).volume
         for scores_of_kind, image in ((direct, ct), (through_mri, synthetic)):
             found = Parts.of_scan(image)[0].mask(MANDIBLE.label)
