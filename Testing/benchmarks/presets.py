@@ -42,11 +42,19 @@ def scored(title, model, films):
     row(model.name, *summary(misses(landmarks.traced_films(films, model)[0], landmarks.LABELLED)).values())
 
 
+def left_out_films():
+    return [film for film in read_radiographs(DATA.cephalograms) if film.device == LEFT_OUT_DEVICE]
+
+
+def short_run(name, *without):
+    pack = copy_of(
+        public_pack("landmarks"), "pack-without-device", *(f"{film.path.stem}.*" for film in left_out_films())
+    )
+    return trained("landmarks", pack, name, without=frozenset(without), length=0.2)
+
+
 def device():
-    films = [film for film in read_radiographs(DATA.cephalograms) if film.device == LEFT_OUT_DEVICE]
-    pack = copy_of(public_pack("landmarks"), "pack-without-device", *(f"{film.path.stem}.*" for film in films))
-    model = trained("landmarks", pack, "without-device", without=frozenset(["combination"]), length=0.2)
-    scored(f"All films of {LEFT_OUT_DEVICE}", model, films)
+    scored(f"All films of {LEFT_OUT_DEVICE}", short_run("without-device", "combination"), left_out_films())
 
 
 def paper_landmarks():
@@ -55,8 +63,8 @@ def paper_landmarks():
 
 
 def combination():
-    model = trained("landmarks", public_pack("landmarks"), "without-combination", without=frozenset(["combination"]))
-    landmarks.volumes(model)
+    landmarks.volumes(short_run("without-device", "combination"))
+    landmarks.volumes(short_run("with-combination"))
 
 
 def paper_synthesis():
