@@ -26,11 +26,13 @@ class Probe:
     head: Head
     head_to_lps: Matrix
 
+    def hu(self, points: np.ndarray) -> np.ndarray:
+        return self.head.hu(moved(points, self.head_to_lps)).clip(0, _DENSEST_HU)
+
     def block(self, centre: np.ndarray, direction: np.ndarray, *offsets: np.ndarray) -> np.ndarray:
         """HU at offsets to the left, along `direction`, and across it within the film."""
         axes = np.array([_LEFT, direction, np.cross(_LEFT, direction)])
-        points = centre + np.stack(np.meshgrid(*offsets, indexing="ij"), -1) @ axes
-        return self.head.hu(moved(points, self.head_to_lps)).clip(0, _DENSEST_HU)
+        return self.hu(centre + np.stack(np.meshgrid(*offsets, indexing="ij"), -1) @ axes)
 
     def middle(self, point: np.ndarray) -> float:
         """The x about which the bone around a point best mirrors itself, as a chin may lie well to one side."""

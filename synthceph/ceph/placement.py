@@ -9,6 +9,7 @@ from synthceph.alignment.template import template_points
 from synthceph.ceph.depth import FORWARD, UP, Probe
 from synthceph.ceph.landmarks import MANDIBULAR, PAIRED, TEETH, sides_of
 from synthceph.ceph.locator import NOT_FOUND
+from synthceph.ceph.molars import on_first_molar
 from synthceph.ceph.tracing import Point, Points
 from synthceph.imaging.geometry import moved
 
@@ -83,6 +84,16 @@ class Placement:
                         name: Point.unplaced(reason) for name in (label, *others) if points[name].reason != OUTSIDE
                     }
         return checked
+
+    def on_molars(self, points: Points) -> Points:
+        """The further the volume moves a cusp from where the film had it, the less sure it is."""
+        settled = dict(points)
+        for side in sides_of("Pop"):
+            if (seen := points[side].position) is not None:
+                at = self._in_lps(on_first_molar(self.probe, self._in_head(seen)))
+                doubt = np.hypot(points[side].uncertainty_mm or 0, np.linalg.norm(at - seen) / 2)
+                settled[side] = Point.found(at, float(doubt))
+        return settled
 
     def teeth_meet(self, points: dict[str, np.ndarray]) -> bool | None:
         """None without the teeth to judge by."""

@@ -112,7 +112,8 @@ def _found(
         start = surveyed._replace(error=surveyed.error + 1)
         flat = locator.points(films[0], locator.refine(own_films, start, PAIRED))
         points |= {f"{name} {side}": placement.placed(name, flat[name], side) for name in PAIRED}
-    return placement.with_teeth_checked(points | placement.on_slab({name: points[name] for name in single}))
+    points |= placement.on_slab({name: points[name] for name in single})
+    return placement.on_molars(placement.with_teeth_checked(points))
 
 
 def _orientation(pose: Pose, points: dict[str, np.ndarray], given: Matrix | None) -> tuple[Matrix, Orientation]:
