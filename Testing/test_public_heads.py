@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from PIL import Image
+from scipy import ndimage
 
 import synthceph
 from support import DATA, dice, needs_data, placed_at, pose
@@ -18,6 +19,7 @@ from synthceph.imaging.geometry import Grid, moved
 from synthceph.imaging.resampling import resampled
 from synthceph.public_data import HELD_OUT_HEAD, REAL_CBCT, head_labels
 from synthceph.synthesis.simulated_scan import simulated_scan
+from synthceph.synthesis.simulator import Scanner
 from synthceph.synthesis.teaching_heads import clean_head
 from synthceph.synthesis.zte import Zte
 
@@ -51,9 +53,10 @@ def test_absent_teeth_stay_unplaced(name, absent):
     assert set(CORE) - set(positions(synthceph.trace(DATA.head(name)).landmarks)) == absent
 
 
-def test_a_missing_molar_is_not_drawn_on_its_neighbour():
+def test_neither_a_missing_molar_nor_a_crowned_one_is_drawn_on_its_neighbour():
     spatial = synthceph.trace(DATA.head(HELD_OUT_HEAD)).spatial
-    assert spatial["Pop L"].position is None and spatial["Pop R"].position is not None
+    assert spatial["Pop L"].position is None
+    assert np.linalg.norm(spatial["Pop R"].position - head_labels(held_out=True)[HELD_OUT_HEAD]["Pop R"]) < 3
 
 
 def test_a_held_out_radiograph_is_traced():
@@ -89,9 +92,17 @@ def test_the_real_zte_slice_keeps_its_air_spaces_open_and_its_soft_tissue_free_o
         boxes = {name: map(int, box.split(",")) for name, box, *_ in list(csv.reader(table, delimiter="\t"))[1:]}
     regions = {name: hu[top:bottom, left:right] for name, (left, right, top, bottom) in boxes.items()}
     assert all(np.median(regions[name]) < -700 for name in ("air_sphenoid", "air_pharynx"))
+    assert np.median(hu[72:98, 38:48]) < -300, "the frontal sinus, which the coil lights up"
     assert hu[250:295, 122:130].max() < 300, "the larynx, which swallowing blurs"
     assert all(regions[name].max() < 300 for name in ("brain", "tongue", "neck_muscle", "subcut_fat_neck"))
     assert all(np.median(regions[name]) > 500 for name in ("parietal_bone", "occipital_dense"))
+
+
+def test_a_zte_with_bright_fat_is_accepted_and_its_muscle_is_not_dimmed():
+    ct = clean_head(DATA.read_head("edentulous"), 1.5)
+    scan = Zte.of(simulated_scan(ct, Scanner(fat_gain=0.6, haze=0.1)), 1.5)
+    muscle = ndimage.minimum_filter(abs(sitk.GetArrayFromImage(ct) - 50) < 50, 3)
+    assert not scan.objection() and np.mean(scan.on(Grid.of(ct))[0][muscle] < 0.82) < 0.02
 
 
 def test_real_t1s_and_cts_are_not_taken_for_zte():

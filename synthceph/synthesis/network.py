@@ -7,6 +7,8 @@ from torch import nn
 
 HU_PER_UNIT = 1000.0
 """A synthesis network's first channel is in these units. Its second, if any, is the log of the expected error."""
+BRIGHTEST = 1.4
+"""Its input is cut off here. Anything brighter is fat or lies at the coil, and makes muscle look as dark as bone."""
 
 
 def conv_block(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:

@@ -8,6 +8,7 @@ import torch
 
 from synthceph.learning.fields import blur, centred_grid, resized, sample, smooth_noise
 from synthceph.learning.pack import Case
+from synthceph.synthesis.network import BRIGHTEST
 from synthceph.synthesis.simulator import Scanner, nearby_tissue, simulate_zte
 
 _AIR = -1000.0
@@ -62,7 +63,7 @@ class SimulatedSource:
         if rng.random() < 0.3:
             scanned = _with_moving_airways(scanned, surroundings, zte_mm)
         zte = resized(simulate_zte(scanned, zte_mm, Scanner.random(rng), surroundings), shape)
-        zte = _overcorrected(zte, hu, spacing_mm, rng)
+        zte = _overcorrected(zte, hu, spacing_mm, rng).clamp(max=BRIGHTEST)
         # Some patches are drawn out sideways, noise and all. The network then cannot lean on the 3D shapes of the few
         # heads that it sees, nor take every faint, flat shadow for thin bone.
         if rng.random() < 0.3:
@@ -108,7 +109,7 @@ def _with_moving_airways(hu: torch.Tensor, surroundings: torch.Tensor, spacing_m
 
 
 def _overcorrected(zte: torch.Tensor, hu: torch.Tensor, spacing_mm: float, rng: np.random.Generator) -> torch.Tensor:
-    """Bias correction takes bright fat for shading, and so dims the muscle beside it."""
+    """Bias correction may take thick, bright fat for shading, and so dim the skin and muscle beside it."""
     soft = (hu[::4, ::4, ::4].abs() < 150).float()
     total, count = (blur(part, 12 / (4 * spacing_mm)) + 0.02 for part in (soft * zte[::4, ::4, ::4], soft))
     return zte * resized((count / total) ** rng.uniform(0, 1.2), zte.shape) * np.exp(rng.normal(-0.015, 0.025))

@@ -13,12 +13,17 @@ from synthceph.imaging.geometry import Grid
 from synthceph.imaging.masks import enclosed, main_pieces, pieces_of_at_least
 from synthceph.imaging.resampling import resampled, shrunk
 from synthceph.learning.fields import blur
+from synthceph.synthesis.network import BRIGHTEST
 
 _COARSE_MM = 3.0
 _SOFT_TISSUE = 0.97  # As the simulator has it, after haze.
-_FIELD_MM = (40, 30, 22, 18, 16, 16)
+_RISING = ((40, 0.35, 0.6), (30, 0.35, 0.6), *((sigma_mm, 0.14, 0.22) for sigma_mm in (22, 18, 16, 16)))
+_SINKING = ((16, 0.2, 0.1),) * 4
+"""Each round's smoothing in mm, and how far the log signal of soft tissue may lie below and above the field."""
+_EDGE = 0.07  # In the log signal.
 _MARGIN_MM = 4.5
-_MIN_EVEN, _MIN_DARK = 0.54, 0.02  # Shares of the head.
+_MIN_DARK, _MAX_GLARING = 0.02, 0.015  # Shares of the head.
+_MIN_EVEN, _EVEN_IN_CT = 0.62, 0.9  # Shares of the tissue that is no brighter than muscle.
 
 
 @dataclass(frozen=True)
@@ -54,19 +59,22 @@ class Zte:
         covered = signal >= 0
         gain = resampled(self.gain, grid, 0, extended=True)
         head = resampled(self.coarse.grid.image(self.head.astype(np.float32)), grid, 0, extended=True) > 0.4
-        return (signal.clip(min=0) * gain).clip(max=2.5), covered, head & covered
+        return (signal.clip(min=0) * gain).clip(max=BRIGHTEST), covered, head & covered
 
     def objection(self) -> str:
-        """Why this cannot be a ZTE, if it cannot. In a ZTE all soft tissue is alike, and bone is darker."""
+        """Why this cannot be a ZTE, if it cannot. In a ZTE bone is dark, and soft tissue is even, bar its fat."""
         corrected = self.coarse.values.numpy()
         tissue = corrected > 0.6
         inside = corrected[ndimage.minimum_filter(tissue | enclosed(tissue), 3, mode="nearest")]
-        bright, dark = (inside > 1.3).sum(), ((inside > 0.3) & (inside < 0.8)).sum()
-        if bright > dark:
+        edges = [0.3, 0.8, 0.88, 1.12, 1.3, 1.9, np.inf]
+        dark, dim, muscle, _, bright, glaring = np.histogram(inside, edges)[0] / max(len(inside), 1)
+        even = muscle / max(dark + dim + muscle, 1e-6)
+        # Fat may be bright in a ZTE too, but it never glares, and there is dark bone beside it.
+        if bright + glaring > 1.3 * dark and (glaring > _MAX_GLARING or even > _EVEN_IN_CT):
             return "its bone is brighter than its soft tissue, as in a CT"
-        if dark <= _MIN_DARK * len(inside):
+        if dark <= _MIN_DARK:
             return "it shows no bone that is darker than soft tissue"
-        if (abs(inside - 1) < 0.12).mean() < _MIN_EVEN:
+        if glaring > _MAX_GLARING or even < _MIN_EVEN:
             return "its soft tissues differ too much in brightness, as in a T1 or a T2"
         return ""
 
@@ -80,18 +88,19 @@ def _no_signal(greys: np.ndarray) -> float:
 
 
 def _shading(greys: torch.Tensor, spacing: np.ndarray) -> torch.Tensor:
-    """The brightness that soft tissue has, or would have, in each voxel.
+    """The brightness that muscle has, or would have, in each voxel.
 
-    Each round smooths the voxels that lie near the last round's field, and so look like soft tissue.
+    Each round smooths the voxels that lie near the last round's field, and so look like soft tissue. The field first
+    rises clear of bone and air. Where fat is bright it rises too far, and so it then sinks to the muscle nearby.
     """
     logs = greys.clamp(min=1e-3 * float(greys.max())).log()
-    level = greys[greys > greys.mean()].median().log()
-    field = torch.full_like(logs, float(level))
-    for number, sigma_mm in enumerate(_FIELD_MM):
-        miss = logs - field
-        # Bone and air are darker, and there is far more of them than of anything brighter.
-        below, above = (0.35, 0.6) if number < 2 else (0.14, 0.22)
-        weight = torch.exp(-0.5 * (miss / torch.where(miss < 0, below, above)).square().clamp(max=40))
-        sigmas = (sigma_mm / spacing).tolist()
-        field = field + blur(weight * miss, sigmas) / (blur(weight, sigmas) + 0.01)
+    field = torch.full_like(logs, float(greys[greys > greys.mean()].median().log()))
+    # A voxel at the edge of bone or skin is dimmer than fat too, but is no muscle.
+    plain = 1 / (1 + blur((logs - blur(logs, 1)).square(), 0.7) / _EDGE**2)
+    for rounds, trust in ((_RISING, 1), (_SINKING, plain)):
+        for sigma_mm, below, above in rounds:
+            miss = logs - field
+            weight = trust * torch.exp(-0.5 * (miss / torch.where(miss < 0, below, above)).square().clamp(max=40))
+            sigmas = (sigma_mm / spacing).tolist()
+            field = field + blur(weight * miss, sigmas) / (blur(weight, sigmas) + 0.01)
     return field.exp()
