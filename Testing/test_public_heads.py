@@ -11,7 +11,7 @@ from scipy import ndimage
 import synthceph
 from support import DATA, dice, needs_data, placed_at, pose
 from synthceph.ceph.evaluation import misses, on_film
-from synthceph.ceph.landmarks import CORE
+from synthceph.ceph.landmarks import CORE, SKIN
 from synthceph.ceph.radiographs import read_radiographs
 from synthceph.ceph.tracing import positions
 from synthceph.errors import SynthCephError
@@ -36,6 +36,18 @@ def mean_miss(tracing, name):
 def test_a_whole_head_gets_all_15_points(name):
     tracing = synthceph.trace(DATA.head(name))
     assert tuple(positions(tracing.landmarks)) == CORE and mean_miss(tracing, name) < 2
+
+
+@pytest.mark.parametrize("name", ["Pog", "Go R", "B"])
+def test_a_point_just_below_the_scan_is_not_drawn_on_the_cut(name):
+    image = sitk.DICOMOrient(DATA.read_head(HELD_OUT_HEAD), "LPS")
+    floor = image.TransformPhysicalPointToIndex(head_labels(held_out=True)[HELD_OUT_HEAD][name] + [0, 0, 3])[2]
+    points = synthceph.trace(image[:, :, floor:]).spatial
+    assert points[name].reason == "outside the scan" and points["A"].position is not None
+
+
+def test_flat_air_before_a_face_costs_no_skin_point():
+    assert set(SKIN) <= set(positions(synthceph.trace(DATA.head("pcir")).points))
 
 
 def test_the_real_cbct_gets_its_dental_and_chin_points_and_no_nasion():
@@ -64,6 +76,13 @@ def test_a_held_out_radiograph_is_traced():
     found = positions(synthceph.trace(film.path, pixel_size=film.pixel_mm).landmarks)
     truth = film.points_mm[:, ::-1] - film.pixel_mm / 2
     assert np.mean([np.linalg.norm(found[name][:2] - at) for name, at in zip(CORE, truth, strict=False)]) < 2
+
+
+def test_a_radiograph_that_stops_short_of_the_incisors_gets_none_on_its_edge():
+    for film in [film for film in read_radiographs(DATA.cephalograms) if film.split == "tune"][:6]:
+        edge = round((film.points_mm[CORE.index("Is"), 1] - 2) / film.pixel_mm)
+        points = synthceph.trace(sitk.GetImageFromArray(film.greys()[:, :edge]), pixel_size=film.pixel_mm).points
+        assert points["Is"].position is None and points["Go"].position is not None
 
 
 def test_the_simulated_zte_of_pcir_gives_back_its_skull():

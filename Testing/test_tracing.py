@@ -116,6 +116,12 @@ def test_a_chin_that_is_cut_off_gets_no_menton():
     assert tracing.landmarks["Me"].position is None and tracing.landmarks["B"].position is not None
 
 
+def test_a_scan_that_ends_at_the_chin_keeps_menton(traced):
+    box, menton = FACE.astype(float), traced.spatial["Me"].position
+    box[0, 2] = menton[2]
+    assert np.linalg.norm(synthceph.trace(head(box)).spatial["Me"].position - menton) < 1
+
+
 def test_an_extracted_incisor_is_not_drawn():
     image = head()
     gap = np.linalg.norm((Grid.of(image).centres() - [0, -4, -69]) / [14, 9, 8], axis=-1) < 1

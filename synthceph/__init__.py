@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from synthceph.synthesis.pipeline import synthesize
     from synthceph.synthesis.segmentation import segment
 
-__version__ = "0.1.1"
+__version__ = "0.1.2"
 __all__ = ["SynthCephError", "compare", "measure", "register", "segment", "synthesize", "trace"]
 
 _HOMES = {

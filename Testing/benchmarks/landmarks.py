@@ -21,6 +21,13 @@ from synthceph.synthesis.teaching_heads import clean_head
 
 LABELLED = tuple(name for name in CORE if name != "Id")
 WITHOUT_NASION = ("kbp-148", "kbp-210", "kbp-305")
+CUTS = (
+    (2, True, ("Me", "Pog", "B", "Go R")),
+    (1, True, ("Is", "Pog")),
+    (2, False, ("N", "Or R", "ANS")),
+    (1, False, ("Go R", "Po R")),
+)
+DEPTHS = {"Over 6 mm inside": -6, "1 to 6 mm inside": -1, "Within 1 mm of the edge": 1, "Outside": np.inf}
 COLUMNS = tuple(summary(np.ones(2)))
 
 
@@ -105,6 +112,45 @@ def invariance(model):
             row(name, change, distances.mean(), distances.max(), int(changed.sum()))
 
 
+def cuts(image, points, rng):
+    """The scan without its chin, face, vault or back, each cut a few mm to either side of a landmark."""
+    upright = sitk.DICOMOrient(image, "LPS")
+    grid = Grid.of(upright)
+    for axis, keep_high, names in CUTS:
+        for name in (name for name in names if name in points):
+            for offset_mm in rng.uniform(-6, 6, 2):
+                at = round(moved(points[name], grid.lps_to_index)[axis] + offset_mm / grid.spacing[axis])
+                if 0 < at < grid.size[axis]:
+                    kept = [slice(None)] * 3
+                    kept[axis] = slice(at, None) if keep_high else slice(at)
+                    yield upright[tuple(kept)]
+
+
+def borders(model):
+    """The whole scan's tracing is the truth."""
+    outcomes, refused, rng = {where: [] for where in DEPTHS}, [], np.random.default_rng(0)
+    for name in (HELD_OUT_HEAD, REAL_CBCT):
+        image = DATA.read_head(name)
+        whole = traced_in_space(image, model)
+        for cut in cuts(image, whole, rng):
+            try:
+                found = traced_in_space(cut, model)
+            except SynthCephError:
+                found = {}
+            refused.append(not found)
+            for label, at in whole.items() if found else ():
+                where = next(where for where, margin in DEPTHS.items() if Grid.of(cut).holds(at, margin))
+                outcomes[where].append(np.linalg.norm(found[label] - at) if label in found else np.nan)
+    heading(f"{len(refused)} cut scans, {sum(refused)} refused", "Points", "Placed", "Mean move (mm)", "Worst (mm)")
+    for where, distances in outcomes.items():
+        placed = [distance for distance in distances if np.isfinite(distance)]
+        row(where, len(distances), len(placed), *((np.mean(placed), max(placed)) if placed else ("", "")))
+
+
+def traced_in_space(image, model):
+    return positions(synthceph.trace(image, model=model).spatial)
+
+
 def reorientation(model):
     """A pose is right if the labelled mandible lies evenly about the midline, with its chin where the template's is."""
     outcomes, rng = [], np.random.default_rng(0)
@@ -141,7 +187,7 @@ def from_mri(model):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (radiographs, volumes, invariance, reorientation, from_mri)}
+    parts = {part.__name__: part for part in (radiographs, volumes, invariance, borders, reorientation, from_mri)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)

@@ -7,6 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 import torch
 from scipy import ndimage
+from scipy.spatial import ConvexHull
 
 from synthceph.alignment.pose import Pose, template_pose
 from synthceph.alignment.scans import Scan
@@ -71,10 +72,17 @@ class Head:
 
     def covers(self, point: np.ndarray, tolerance_mm: float) -> bool:
         """Whether the scan reaches to within the tolerance of a point. A negative one must be reached all round it."""
-        nearby = point + tolerance_mm * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
-        seen = self.coarse.at(torch.from_numpy(nearby).float())[1]
-        return bool(seen.all() if tolerance_mm < 0 else seen.any())
+        # The walls pass through the centres of the last whole coarse voxels.
+        beyond_mm = (self._walls @ [*point, 1]).max() - self.coarse.grid.spacing.max()
+        return bool(beyond_mm < tolerance_mm and Grid.of(self.image).holds(point, tolerance_mm))
 
     def outline(self) -> np.ndarray:
         """LPS points on the surface of the patient."""
         return self.coarse.grid.positions(self.patient & ~ndimage.minimum_filter(self.patient, 3, mode="constant"))
+
+    @cached_property
+    def _walls(self) -> np.ndarray:
+        """The planes around the field. It is convex, though flat air in the hollows of a face looks like padding."""
+        covered = self.coarse.covered.numpy()
+        inner = [ndimage.minimum_filter1d(covered, 3, axis, mode="constant") for axis in range(3)]
+        return ConvexHull(self.coarse.grid.positions(covered & ~np.any(inner, 0))).equations

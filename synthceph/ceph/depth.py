@@ -17,7 +17,7 @@ _LEFT = np.array([1.0, 0, 0])
 _STEP_MM = 0.25
 _DENSEST_HU = 2200
 _MIN_EDGE_HU_PER_MM = 150
-_BONE_EDGE_HU = 450
+_AIR_EDGE_HU, _BONE_EDGE_HU = -500, 450
 _CONTACT_HU, _CONTACT_MM2 = 900, 8
 
 
@@ -64,6 +64,14 @@ class Probe:
         sideways, along, across = np.arange(-34.0, 34.1), np.arange(-10, length + 2), np.arange(-5, 5.1, 0.5)
         block = self.block(back, (front - back) / length, sideways, along, across)
         return bool((block.min(2) > _CONTACT_HU).sum() >= _CONTACT_MM2)
+
+    def cut_length(self, point: np.ndarray) -> float:
+        """How long a stretch of the bone near a point meets air or padding, in the plane of the film."""
+        around = np.arange(-14, 14.1, 0.5)
+        offsets = np.stack(np.meshgrid(around, around), -1)
+        hu = self.head.hu(moved(point + offsets @ [FORWARD, UP], self.head_to_lps))
+        cut = offsets[main_pieces(hu > _BONE_EDGE_HU) & ndimage.maximum_filter(hu < _AIR_EDGE_HU, 5)]
+        return float(np.linalg.norm(np.ptp(cut, axis=0))) if len(cut) else 0.0
 
     def corner(self, point: np.ndarray, outward: np.ndarray) -> np.ndarray:
         """The part of the bone around a point that reaches farthest along `outward`."""

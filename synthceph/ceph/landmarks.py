@@ -51,6 +51,9 @@ PAIRED = ("Or", "Po", "Go", "Pop")
 MANDIBULAR = frozenset(("Ii", "Id", "Md1r", "B", "Pog", "Me", "Go", "Gn", "R", "LPM", "LMT", "Li", "Pog'"))
 """Points that move when the mouth opens."""
 
+SKIN = ("N'", "Pn", "Sn", "Ls", "Li", "Pog'")
+"""Points on the soft-tissue profile."""
+
 TEETH = {
     "upper central incisor": ("Is", "Mx1r"),
     "lower central incisor": ("Ii", "Md1r", "Id"),

@@ -6,14 +6,14 @@ import numpy as np
 
 from synthceph.alignment.pose import Pose
 from synthceph.alignment.template import template_points
+from synthceph.ceph.borders import OUTSIDE, clearance_mm
 from synthceph.ceph.depth import FORWARD, UP, Probe
-from synthceph.ceph.landmarks import MANDIBULAR, PAIRED, TEETH, sides_of
+from synthceph.ceph.landmarks import MANDIBULAR, PAIRED, SKIN, TEETH, sides_of
 from synthceph.ceph.locator import NOT_FOUND
 from synthceph.ceph.molars import on_first_molar
 from synthceph.ceph.tracing import Point, Points
-from synthceph.imaging.geometry import moved
+from synthceph.imaging.geometry import Grid, moved
 
-OUTSIDE = "outside the scan"
 _OUTWARD = dict.fromkeys(("N", "A", "B", "Pog", "Id"), FORWARD) | {"Me": -UP, "Gn": (FORWARD - UP) / np.sqrt(2)}
 _INCISORS = {"Is": "Mx1r", "Ii": "Md1r"}
 _CHIN = ("B", "Pog", "Me", "Gn")
@@ -23,6 +23,7 @@ _SEARCH_MM = {"Go": 14, "Pop": 8}
 _GONIAL_BISECTOR = -FORWARD * np.cos(np.radians(43)) - UP * np.sin(np.radians(43))
 _VOXEL_DOUBT = 0.5
 _CROWN_HU = 1000
+_SHAVED_CHIN_MM = 10  # A cut of this length takes about 2 mm off a symphysis.
 _CUSP_DOUBT_MM = 3.0  # Cusps lie about 5 mm apart, so a less certain point may be on any of them.
 
 
@@ -72,6 +73,13 @@ class Placement:
             )
         return points | {name: Point.found(self._in_lps(at[name]), points[name].uncertainty_mm or 0) for name in at}
 
+    def clear_of_border(self, points: Points) -> Points:
+        """Gnathion lies between pogonion and menton, and goes with either."""
+        lost = {label for label, point in points.items() if self._at_border(label.partition(" ")[0], point)}
+        if any(end in lost or points[end].reason == OUTSIDE for end in ("Pog", "Me")):
+            lost.add("Gn")
+        return points | dict.fromkeys(lost, Point.unplaced(OUTSIDE))
+
     def with_teeth_checked(self, points: Points) -> Points:
         """A network will draw a tooth on a bare ridge, so each crown must also be there in the volume."""
         checked = dict(points)
@@ -102,6 +110,16 @@ class Placement:
             return None
         front, back = (self._in_head(np.mean(ends, 0)) * [0, 1, 1] for ends in ([points["Is"], points["Ii"]], molars))
         return self.probe.teeth_meet(front, back)
+
+    def _at_border(self, name: str, point: Point) -> bool:
+        if point.position is None:
+            return False
+        if name in SKIN:  # Flat air in front of a face cannot be told from padding, so only the volume's box counts.
+            return not Grid.of(self.probe.head.image).holds(point.position, -clearance_mm(name, point))
+        if self._in_scan(name, point.position, -clearance_mm(name, point)):
+            return False
+        # Many scans end at the chin, which is round enough to show how little of it is missing.
+        return name != "Me" or self.probe.cut_length(self._in_head(point.position)) > _SHAVED_CHIN_MM
 
     def _is_tooth(self, name: str, points: Points, cusp: Point) -> bool:
         """An incisor must also be hard at its neck, as the tooth that it bites on may pass for its crown."""

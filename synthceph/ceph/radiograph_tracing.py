@@ -5,6 +5,7 @@ import SimpleITK as sitk
 import torch
 
 from synthceph.ceph.analysis import template_midline
+from synthceph.ceph.borders import OUTSIDE, clearance_mm
 from synthceph.ceph.film import Film
 from synthceph.ceph.landmarks import CORE, FURTHER, LEARNED, TEETH
 from synthceph.ceph.locator import Locator
@@ -41,7 +42,7 @@ def trace_radiograph(image: sitk.Image, has_scale: bool, locator: Locator, progr
     estimates = locator.refine([film], locator.survey([film], zooms), LEARNED, zooms)
     points = {
         name: point if point.position is None else Point.found(point.position / mm_per_unit, point.uncertainty_mm or 0)
-        for name, point in _with_whole_teeth(locator.points(film, estimates)).items()
+        for name, point in _clear_of_border(_with_whole_teeth(locator.points(film, estimates)), film.grid).items()
     }
     shown = Film(film.greys, film.grid.moved(np.diag([1 / mm_per_unit] * 3 + [1])))
     return Tracing(
@@ -108,6 +109,16 @@ def _with_whole_teeth(points: Points) -> Points:
     """A root without its crown is a guess."""
     lost = {name: tooth for tooth, names in TEETH.items() if points[names[0]].position is None for name in names}
     return points | {name: Point.unplaced(f"no {tooth} was found") for name, tooth in lost.items()}
+
+
+def _clear_of_border(points: Points, film: Grid) -> Points:
+    clear = dict(points)
+    for name, point in points.items():
+        if point.position is not None:
+            to_edges = np.array(film.size) / 2 - abs(moved(point.position, film.lps_to_index) - film.middle)
+            if (to_edges * film.spacing)[:2].min() < clearance_mm(name, point):
+                clear[name] = Point.unplaced(OUTSIDE)
+    return clear
 
 
 def _upright(film: Grid, points: dict[str, np.ndarray]) -> Matrix:

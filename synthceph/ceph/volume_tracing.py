@@ -113,7 +113,7 @@ def _found(
         flat = locator.points(films[0], locator.refine(own_films, start, PAIRED))
         points |= {f"{name} {side}": placement.placed(name, flat[name], side) for name in PAIRED}
     points |= placement.on_slab({name: points[name] for name in single})
-    return placement.on_molars(placement.with_teeth_checked(points))
+    return placement.on_molars(placement.with_teeth_checked(placement.clear_of_border(points)))
 
 
 def _orientation(pose: Pose, points: dict[str, np.ndarray], given: Matrix | None) -> tuple[Matrix, Orientation]:
