@@ -26,6 +26,8 @@ from synthceph.imaging.geometry import Grid, moved
 from synthceph.imaging.provenance import synthetic_mark
 from synthceph.imaging.resampling import resampled
 from synthceph.learning.model_files import SHIPPED
+from synthceph.synthesis.simulated_scan import simulated_scan
+from synthceph.synthesis.simulator import Scanner
 from synthceph.synthesis.zte import Zte
 
 PROBE = Grid.covering(np.array([[-70, -25, -118], [75, 85, -30]]), 1.0)
@@ -125,6 +127,13 @@ def test_a_zte_as_clinics_save_it_is_corrected_to_the_same_signal(change):
     clean, changed = (Zte.of(image, 0.9) for image in (jaws_zte(), change(jaws_zte())))
     assert not changed.objection()
     assert abs(changed.on(PROBE)[0] - clean.on(PROBE)[0])[TRUTH > 0].mean() < 0.025
+
+
+def test_amplified_noise_far_from_the_head_is_not_taken_for_tissue():
+    ct = head(np.array([[-200, -120, -120], [200, 280, 20]]), 1.5)
+    scan = Zte.of(simulated_scan(ct, Scanner(noise=0.08)), 1.5)
+    body = resampled(ct, scan.coarse.grid, -1000) > -500
+    assert not scan.objection() and scan.head[body].all() and not scan.head[~ndimage.maximum_filter(body, 13)].any()
 
 
 def test_a_ct_or_a_t1_is_refused_with_the_reason_and_can_be_forced(cli, tmp_path):

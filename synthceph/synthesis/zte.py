@@ -22,6 +22,8 @@ _SINKING = ((16, 0.2, 0.1),) * 4
 """Each round's smoothing in mm, and how far the log signal of soft tissue may lie below and above the field."""
 _EDGE = 0.07  # In the log signal.
 _MARGIN_MM = 4.5
+_NOISE_SPREAD = 0.3  # As a share of the signal. Pure noise has about 0.5.
+_REACH_MM = 39  # No part of a head lies farther from smooth tissue.
 _MIN_DARK, _MAX_GLARING = 0.02, 0.015  # Shares of the head.
 _MIN_EVEN, _EVEN_IN_CT = 0.62, 0.9  # Shares of the tissue that is no brighter than muscle.
 
@@ -40,10 +42,11 @@ class Zte:
         if floor := _no_signal(sitk.GetArrayViewFromImage(image)):
             image, small = (sitk.Clamp(part - floor, lowerBound=0) for part in (image, small))
         grid, greys = Grid.of(small), sitk.GetArrayFromImage(small)
-        field = _shading(torch.from_numpy(greys), grid.spacing[::-1]).numpy()
+        near = _near_tissue(image, greys, grid.spacing[::-1])
+        field = _shading(torch.from_numpy(greys), torch.from_numpy(near), grid.spacing[::-1]).numpy()
         corrected = greys / field
         # Bone and air are dark, so the jaw and the nose may touch the rest only across a gap.
-        tissue = pieces_of_at_least(corrected > 0.6, 200 / grid.spacing.prod())
+        tissue = pieces_of_at_least(near & (corrected > 0.6), 200 / grid.spacing.prod())
         head = main_pieces(
             ndimage.maximum_filter(tissue, 2 * np.ceil(_MARGIN_MM / grid.spacing[::-1]).astype(int) + 1), 0.3
         )
@@ -87,17 +90,23 @@ def _no_signal(greys: np.ndarray) -> float:
     return 0.0 if -0.02 * (high - low) <= low <= 0.35 * (high - low) else float(low)
 
 
-def _shading(greys: torch.Tensor, spacing: np.ndarray) -> torch.Tensor:
+def _near_tissue(image: sitk.Image, greys: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """A scanner's own shading correction can make the air far from a head as bright as tissue, but not as smooth."""
+    smooth = sitk.GetArrayFromImage(shrunk(sitk.Square(image), _COARSE_MM)) < (1 + _NOISE_SPREAD**2) * greys**2
+    return ndimage.maximum_filter(ndimage.minimum_filter(smooth, 3), 2 * np.ceil(_REACH_MM / spacing).astype(int) + 1)
+
+
+def _shading(greys: torch.Tensor, near: torch.Tensor, spacing: np.ndarray) -> torch.Tensor:
     """The brightness that muscle has, or would have, in each voxel.
 
     Each round smooths the voxels that lie near the last round's field, and so look like soft tissue. The field first
     rises clear of bone and air. Where fat is bright it rises too far, and so it then sinks to the muscle nearby.
     """
     logs = greys.clamp(min=1e-3 * float(greys.max())).log()
-    field = torch.full_like(logs, float(greys[greys > greys.mean()].median().log()))
+    field = torch.full_like(logs, float(greys[near & (greys > greys[near].mean())].median().log()))
     # A voxel at the edge of bone or skin is dimmer than fat too, but is no muscle.
     plain = 1 / (1 + blur((logs - blur(logs, 1)).square(), 0.7) / _EDGE**2)
-    for rounds, trust in ((_RISING, 1), (_SINKING, plain)):
+    for rounds, trust in ((_RISING, near), (_SINKING, near * plain)):
         for sigma_mm, below, above in rounds:
             miss = logs - field
             weight = trust * torch.exp(-0.5 * (miss / torch.where(miss < 0, below, above)).square().clamp(max=40))
