@@ -11,7 +11,7 @@ from scipy import ndimage
 import synthceph
 from support import DATA, dice, needs_data, placed_at, pose
 from synthceph.ceph.evaluation import misses, on_film
-from synthceph.ceph.landmarks import CORE, SKIN
+from synthceph.ceph.landmarks import CORE, LEARNED, SKIN
 from synthceph.ceph.radiographs import read_radiographs
 from synthceph.ceph.tracing import positions
 from synthceph.errors import SynthCephError
@@ -76,6 +76,13 @@ def test_a_held_out_radiograph_is_traced():
     found = positions(synthceph.trace(film.path, pixel_size=film.pixel_mm).landmarks)
     truth = film.points_mm[:, ::-1] - film.pixel_mm / 2
     assert np.mean([np.linalg.norm(found[name][:2] - at) for name, at in zip(CORE, truth, strict=False)]) < 2
+
+
+def test_the_upper_lip_is_not_drawn_on_the_lower_in_a_large_underbite():
+    film = next(film for film in read_radiographs(DATA.cephalograms) if film.path.name.startswith("cl6cc2n5l405"))
+    found = positions(synthceph.trace(film.path, pixel_size=film.pixel_mm).points)
+    truth = dict(zip(LEARNED, film.points_mm[:, ::-1], strict=True))
+    assert "Li" in found and all(np.linalg.norm(found[lip][:2] - truth[lip]) < 3 for lip in {"Ls", "Li"} & set(found))
 
 
 def test_a_radiograph_that_stops_short_of_the_incisors_gets_none_on_its_edge():

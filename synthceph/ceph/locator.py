@@ -20,6 +20,8 @@ from synthceph.learning.model_files import Card, ready_model
 NOT_FOUND = "not found with confidence"
 _MIN_CONFIDENCE = 0.35
 _MAX_UNCERTAINTY_MM = 5.0
+_LIPS = [LEARNED.index("Ls"), LEARNED.index("Li")]
+_MIN_LIPS_APART_MM = 6  # Any closer, and both points lie on one lip, as may happen with a large underbite.
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Locator:
         errors = errors * self.card.preprocessing["uncertainty_gain"]
         on_film = ((film_mm > -1) & (film_mm < np.array(film.greys.shape) * film.pixel_mm + 1)).all(1)
         sure = on_film & (confidences >= _MIN_CONFIDENCE) & (errors <= _MAX_UNCERTAINTY_MM)
+        if sure[_LIPS].all() and np.linalg.norm(np.subtract(*film_mm[_LIPS])) < _MIN_LIPS_APART_MM:
+            sure[_LIPS[errors[_LIPS].argmax()]] = False
         return {
             name: Point.found(position, float(error)) if is_sure else Point.unplaced(NOT_FOUND)
             for name, position, error, is_sure in zip(LEARNED, film.to_space(film_mm), errors, sure, strict=True)
