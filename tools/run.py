@@ -50,7 +50,10 @@ match sys.argv[1:]:
     case ["test", *arguments]:
         install_debian_packages()
         install_python_packages("tested", "test")
-        for check in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["pytest", *arguments]):
+        # The tests' volumes are too small to keep several threads busy, so two processes take one each.
+        os.environ.update(OMP_NUM_THREADS="1", ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS="1")
+        tests = ["pytest", "--numprocesses=2", "--dist=loadfile", *arguments]
+        for check in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], tests):
             run(PYTHON, "-m", *check)
     case ["benchmark", name, *arguments]:
         install_debian_packages()
