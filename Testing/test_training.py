@@ -16,6 +16,7 @@ from synthceph.ceph.pictures import picture
 from synthceph.ceph.tracing import positions
 from synthceph.imaging.geometry import Grid, moved
 from synthceph.imaging.markups import write_markups
+from synthceph.learning.lessons import Lesson
 from synthceph.learning.muon import Muon, orthogonalised
 from synthceph.learning.pack import Pack
 from synthceph.learning.training import Schedule, train
@@ -24,11 +25,7 @@ from synthceph.synthesis.simulated_scan import simulated_scan
 from synthceph.synthesis.simulator import Scanner
 
 UNFAMILIAR = Scanner(bone_signal=0.62, marrow_hu=20, dense_hu=900, haze=0.1)
-
-
-def fit_a_line(network, rng):
-    inputs = torch.randn(8, 1)
-    return (network(inputs) - 3 * inputs).square().mean()
+A_LINE = Lesson(lambda rng: [torch.randn(8, 1)], lambda network, inputs: (network(inputs) - 3 * inputs).square().mean())
 
 
 def line():
@@ -42,11 +39,18 @@ def die(stage, fraction):
 
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
     schedule, whole, resumed = Schedule(120, 0.05), line(), line()
-    train(whole, fit_a_line, schedule, tmp_path / "whole")
+    train(whole, A_LINE, schedule, tmp_path / "whole")
     with pytest.raises(KeyboardInterrupt):
-        train(line(), fit_a_line, schedule, tmp_path / "killed", die)
-    train(resumed, fit_a_line, schedule, tmp_path / "killed")
+        train(line(), A_LINE, schedule, tmp_path / "killed", die)
+    train(resumed, A_LINE, schedule, tmp_path / "killed")
     assert resumed.weight == whole.weight and whole.weight.item() > 2
+
+
+def test_helpers_draw_the_same_batches_in_the_same_order():
+    lesson = Lesson(lambda rng: [torch.randn(3) + rng.random()], A_LINE.loss)
+    seeds, cpu = [(0, step) for step in range(7)], torch.device("cpu")
+    alone, helped = (torch.cat([part for (part,) in lesson.batches(seeds, cpu, helpers)]) for helpers in (0, 2))
+    assert torch.equal(alone, helped) and len(alone.unique()) == 21
 
 
 @pytest.mark.parametrize("shape", [(16, 90), (90, 16)])
@@ -62,16 +66,16 @@ def test_muon_learns_kernels_and_biases_and_resumes_to_the_same_weights(tmp_path
         torch.manual_seed(0)
         return nn.Conv2d(16, 16, 3, padding=1)
 
-    def copying(network, rng):
-        inputs = torch.randn(4, 16, 6, 6)
+    def miss(network, inputs):
         return (network(inputs) - inputs - 0.3).square().mean()
 
+    copying, unseen = Lesson(lambda rng: [torch.randn(4, 16, 6, 6)], miss), torch.randn(4, 16, 6, 6)
     schedule, whole, resumed = Schedule(120, 0.03, optimizer=Muon), fresh(), fresh()
     train(whole, copying, schedule, tmp_path / "whole")
     with pytest.raises(KeyboardInterrupt):
         train(fresh(), copying, schedule, tmp_path / "killed", die)
     train(resumed, copying, schedule, tmp_path / "killed")
-    assert torch.equal(resumed.weight, whole.weight) and copying(whole, None) < 0.1 * copying(fresh(), None)
+    assert torch.equal(resumed.weight, whole.weight) and miss(whole, unseen) < 0.1 * miss(fresh(), unseen)
 
 
 def test_the_papers_schedule_decays_in_steps_and_stops_early(tmp_path):
@@ -79,11 +83,11 @@ def test_the_papers_schedule_decays_in_steps_and_stops_early(tmp_path):
     assert [schedule.rate(step) for step in (199, 200, 400)] == pytest.approx([2.5e-4, 2e-4, 1.6e-4])
     train(
         line(),
-        fit_a_line,
+        A_LINE,
         schedule,
         tmp_path / "run",
         lambda stage, _: stages.append(stage),
-        lambda *_: torch.tensor(1.0),
+        Lesson(lambda rng: [], lambda network: torch.tensor(1.0)),
     )
     assert stages[-1].startswith("Step 1200 ")
 

@@ -2,42 +2,40 @@
 
 import numpy as np
 import torch
-from torch import nn
 
 from synthceph.ceph.paper_model import INPUT_PX, PaperLandmarkModel, squared
 from synthceph.learning.device import mixed_precision
 from synthceph.learning.fields import centred_grid, sample
+from synthceph.learning.lessons import Batch, Lesson, stacked
 from synthceph.learning.pack import Case
-from synthceph.learning.training import BatchLoss
 
 _FILMS, _CROPS = 6, 12
 _SHIFT_MM = 5.0  # 50 px
 _TURN = np.radians(10)
 
 
-def paper_loss(cases: list[Case]) -> BatchLoss:
+def paper_lesson(cases: list[Case]) -> Lesson:
     squares = [squared(case["film"] / 255) for case in cases]
 
-    def batch_loss(model: nn.Module, rng: np.random.Generator) -> torch.Tensor:
-        assert isinstance(model, PaperLandmarkModel)
-        device = next(model.parameters()).device
+    def draw(rng: np.random.Generator) -> Batch:
         chosen = rng.integers(len(cases), size=_FILMS)
-        views, truths, sizes = zip(*(_moved(cases[index], squares[index], rng) for index in chosen), strict=True)
-        present = torch.stack([cases[index]["present"] for index in chosen])
-        crop_misses = []
-        with mixed_precision(device):
-            found = model.shares(torch.stack(views).to(device)).cpu() * torch.stack(sizes)[:, None]
-            for case in (cases[index] for index in chosen[:3]):
-                own = torch.from_numpy(rng.choice(np.flatnonzero(case["present"]), _CROPS))
-                offsets = _SHIFT_MM * (2 * torch.rand(len(own), 2) - 1)
-                centres = (case["points_mm"][own] - offsets).to(device)
-                shifts = model.shifts_mm(
-                    case["film"].to(device) / 255, float(case["pixel_mm"]), centres, own.to(device)
-                )
-                crop_misses.append((shifts.cpu() - offsets).norm(dim=-1))
-        return (found - torch.stack(truths)).norm(dim=-1)[present].mean() + torch.cat(crop_misses).mean()
+        views = stacked([(*_moved(cases[index], squares[index], rng), cases[index]["present"]) for index in chosen])
+        own = np.array([rng.choice(np.flatnonzero(cases[index]["present"]), _CROPS) for index in chosen[:3]])
+        offsets = _SHIFT_MM * (2 * torch.rand(*own.shape, 2) - 1)
+        return *views, torch.from_numpy(chosen[:3]), torch.from_numpy(own), offsets
 
-    return batch_loss
+    def loss(model: PaperLandmarkModel, *batch: torch.Tensor) -> torch.Tensor:
+        views, truths, sizes, present, *crops = batch
+        crop_misses = []
+        with mixed_precision(views.device):
+            found = model.shares(views) * sizes[:, None]
+            for index, own, offsets in zip(*crops, strict=True):
+                film, pixel_mm, points = (cases[index][key].to(own.device) for key in ("film", "pixel_mm", "points_mm"))
+                shifts = model.shifts_mm(film / 255, float(pixel_mm), points[own] - offsets, own)
+                crop_misses.append((shifts - offsets).norm(dim=-1))
+        return (found - truths).norm(dim=-1)[present].mean() + torch.cat(crop_misses).mean()
+
+    return Lesson(draw, loss)
 
 
 def _moved(

@@ -11,14 +11,15 @@ from torch import nn
 from synthceph.ceph.landmarks import CORE, LEARNED
 from synthceph.ceph.network import HeatmapNet, vote_loss
 from synthceph.ceph.paper_model import PaperLandmarkModel
-from synthceph.ceph.paper_training import paper_loss
+from synthceph.ceph.paper_training import paper_lesson
 from synthceph.ceph.stages import LandmarkModel, Stage
 from synthceph.ceph.views import LabelledFilm, random_view
 from synthceph.learning.device import mixed_precision
+from synthceph.learning.lessons import Batch, Lesson, stacked
 from synthceph.learning.model_files import Card, load_model
 from synthceph.learning.pack import HELD_OUT, Case
 from synthceph.learning.recipe import Recipe
-from synthceph.learning.training import BatchLoss, Schedule, train
+from synthceph.learning.training import Schedule, train
 from synthceph.progress import Progress, within
 
 TASK = "landmarks"
@@ -49,8 +50,8 @@ def train_landmarks(recipe: Recipe, progress: Progress) -> tuple[nn.Module, Card
     if recipe.preset == "paper":
         card = Card(TASK, recipe.name, "paper", {"landmarks": list(LEARNED)}, {"uncertainty_gain": 1.0}, {})
         model, steps = PaperLandmarkModel(**card.architecture), {"paper": recipe.steps(_PAPER_STEPS)}
-        loss = paper_loss(groups[RADIOGRAPHS] + groups[PROJECTIONS])
-        seconds = train(model, loss, Schedule(steps["paper"], 1e-3), recipe.checkpoint("paper"), progress)
+        lesson = paper_lesson(groups[RADIOGRAPHS] + groups[PROJECTIONS])
+        seconds = train(model, lesson, Schedule(steps["paper"], 1e-3), recipe.checkpoint("paper"), progress)
     else:
         if recipe.start:
             model, card = load_model(recipe.start, TASK, {"heatmaps": LandmarkModel})
@@ -72,24 +73,23 @@ def train_landmarks(recipe: Recipe, progress: Progress) -> tuple[nn.Module, Card
     return model, replace(card, name=recipe.name, training=record, figures=figures)
 
 
-def view_loss(sources: list[tuple[list[LabelledFilm], int]], stage: Stage, whole: bool) -> BatchLoss:
+def _lesson(sources: list[tuple[list[LabelledFilm], int]], stage: Stage, whole: bool) -> Lesson:
     """Each batch takes the given number of views from each list of films."""
 
-    def batch_loss(network: nn.Module, rng: np.random.Generator) -> torch.Tensor:
+    def draw(rng: np.random.Generator) -> Batch:
         views = [
             random_view(films[index], stage, whole, rng)
             for films, count in sources
             for index in rng.integers(len(films), size=count)
         ]
-        device = next(network.parameters()).device
-        greys, points, present, known = (
-            torch.stack(part).to(device) for part in zip(*(vars(view).values() for view in views), strict=True)
-        )
-        with mixed_precision(device):
-            votes = network(greys)
-        return vote_loss(votes, points, present, known)
+        return stacked([(view.greys, view.points, view.present, view.known) for view in views])
 
-    return batch_loss
+    def loss(network: nn.Module, greys: torch.Tensor, *labels: torch.Tensor) -> torch.Tensor:
+        with mixed_precision(greys.device):
+            votes = network(greys)
+        return vote_loss(votes, *labels)
+
+    return Lesson(draw, loss)
 
 
 def _train_stages(
@@ -113,7 +113,7 @@ def _train_stages(
         step_progress = within(progress, done / len(runs), (done + 1) / len(runs))
         seconds += train(
             model.networks[index],
-            view_loss(sources, stage, index == 0),
+            _lesson(sources, stage, index == 0),
             schedule,
             recipe.checkpoint(name),
             step_progress,

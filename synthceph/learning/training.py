@@ -3,7 +3,6 @@
 import math
 import os
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,10 +13,8 @@ from torch import distributed, nn
 from synthceph.learning.checkpoints import Clock, restore, save
 from synthceph.learning.device import choose_device
 from synthceph.learning.layers import channels_last
+from synthceph.learning.lessons import Lesson, helpers_for
 from synthceph.progress import Progress, silent
-
-BatchLoss = Callable[[nn.Module, np.random.Generator], torch.Tensor]
-"""Draws one batch with the generator, and returns the network's loss on it."""
 
 CHECKPOINT_EVERY = 50
 _CHECK_EVERY = 200
@@ -50,6 +47,7 @@ def join_processes() -> torch.device:
     if device.type == "cuda":
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
         torch.cuda.set_device(device)
+        torch.backends.cudnn.benchmark = True  # Every batch has the same shape.
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     return device
@@ -61,25 +59,29 @@ def rank() -> int:
 
 def train(
     network: nn.Module,
-    batch_loss: BatchLoss,
+    lesson: Lesson,
     schedule: Schedule,
     checkpoint: Path,
     progress: Progress = silent,
-    validation_loss: BatchLoss | None = None,
+    validation: Lesson | None = None,
 ) -> float:
     """Trains in place, from `checkpoint` if that exists. Returns the seconds spent over all runs."""
-    channels_last(network.to(join_processes()))
+    device = join_processes()
+    channels_last(network.to(device))
     optimizer = schedule.optimizer(network.parameters(), weight_decay=schedule.weight_decay, foreach=True)
     clock = restore(checkpoint, network, optimizer) if checkpoint.exists() else Clock()
     _average([value for value in network.state_dict().values() if value.is_floating_point()])
     started = time.monotonic() - clock.seconds
     losses = []
-    while clock.step < schedule.steps and clock.checks_since_best != schedule.patience:
+    # Each step has its own seed, so a resumed run draws the batches that an unbroken one would.
+    seeds = [(schedule.seed, step, rank()) for step in range(clock.step, schedule.steps)]
+    for batch in lesson.batches(seeds, device, helpers_for(device)):
+        if clock.checks_since_best == schedule.patience:
+            break
         network.train(clock.step < schedule.fixed_norms_from * schedule.steps)
         optimizer.param_groups[0]["lr"] = schedule.rate(clock.step)
         optimizer.zero_grad()
-        # Each step has its own seed, so a resumed run draws the batches that an unbroken one would.
-        loss = batch_loss(network, _seeded(schedule.seed, clock.step, rank()))
+        loss = lesson.loss(network, *batch)
         loss.backward()
         _average([parameter.grad for parameter in network.parameters() if parameter.grad is not None])
         # In reduced precision a rare batch gives no finite gradient, and one such step would ruin the run.
@@ -87,8 +89,8 @@ def train(
             optimizer.step()
         losses.append(loss.item())
         clock.step += 1
-        if validation_loss and clock.step % _CHECK_EVERY == 0:
-            clock.check(_validated(network, validation_loss))
+        if validation and clock.step % _CHECK_EVERY == 0:
+            clock.check(_validated(network, validation, device))
         if clock.step % CHECKPOINT_EVERY == 0 or clock.step == schedule.steps:
             clock.seconds = time.monotonic() - started
             if rank() == 0:
@@ -101,15 +103,10 @@ def train(
     return clock.seconds
 
 
-def _seeded(*entropy: int) -> np.random.Generator:
-    rng = np.random.default_rng(entropy)
-    torch.manual_seed(int(rng.integers(2**62)))
-    return rng
-
-
 @torch.no_grad()
-def _validated(network: nn.Module, validation_loss: BatchLoss) -> float:
-    loss = torch.stack([validation_loss(network.eval(), _seeded(batch)) for batch in range(_CHECK_BATCHES)]).mean()
+def _validated(network: nn.Module, lesson: Lesson, device: torch.device) -> float:
+    batches = lesson.batches([(seed,) for seed in range(_CHECK_BATCHES)], device)
+    loss = torch.stack([lesson.loss(network.eval(), *batch) for batch in batches]).mean()
     _average([loss])  # Every process must stop at the same step.
     return loss.item()
 

@@ -6,10 +6,11 @@ from torch import nn
 
 from synthceph.learning.device import mixed_precision
 from synthceph.learning.fields import blur, sample, smooth_noise
+from synthceph.learning.lessons import Batch, Lesson, stacked
 from synthceph.learning.model_files import Card
 from synthceph.learning.pack import Case
 from synthceph.learning.recipe import Recipe
-from synthceph.learning.training import BatchLoss, Schedule, train
+from synthceph.learning.training import Schedule, train
 from synthceph.progress import Progress
 from synthceph.synthesis.network import UNet
 from synthceph.synthesis.patches import random_indices
@@ -37,13 +38,13 @@ def train_parts(recipe: Recipe, progress: Progress) -> tuple[nn.Module, Card]:
     torch.manual_seed(0)
     network, steps = UNet(**_ARCHITECTURE), recipe.steps(_STEPS)  # type: ignore[arg-type]
     schedule = Schedule(steps, 4e-3)
-    seconds = train(network, _parts_loss(recipe.pack.cases(HEADS)), schedule, recipe.checkpoint(TASK), progress)
+    seconds = train(network, _lesson(recipe.pack.cases(HEADS)), schedule, recipe.checkpoint(TASK), progress)
     return network, Card(
         TASK, recipe.name, "unet", _ARCHITECTURE, {"spacing_mm": _SPACING_MM}, recipe.record(seconds, {TASK: steps})
     )
 
 
-def _parts_loss(cases: list[Case]) -> BatchLoss:
+def _lesson(cases: list[Case]) -> Lesson:
     odds = np.array([float(case["weight"]) for case in cases])
     above_air = [case["hu"] + 1000.0 for case in cases]
 
@@ -62,15 +63,16 @@ def _parts_loss(cases: list[Case]) -> BatchLoss:
             hu[(indices - indices.mean((0, 1, 2))) @ outward > rng.uniform(2, 20)] = -1000
         return network_greys(hu), torch.where(hu < -700, 1 << OTHER, allowed)
 
-    def batch_loss(network: nn.Module, rng: np.random.Generator) -> torch.Tensor:
-        patches = [drawn(index, rng) for index in rng.choice(len(cases), 2, p=odds / odds.sum())]
-        device = next(network.parameters()).device
-        greys, bits = (torch.stack(part)[:, None].to(device) for part in zip(*patches, strict=True))
-        with mixed_precision(device):
+    def draw(rng: np.random.Generator) -> Batch:
+        return stacked([drawn(index, rng) for index in rng.choice(len(cases), 2, p=odds / odds.sum())])
+
+    def loss(network: nn.Module, *batch: torch.Tensor) -> torch.Tensor:
+        greys, bits = (part[:, None] for part in batch)
+        with mixed_precision(greys.device):
             logits = network(greys)
-        allowed = bits & torch.tensor([1, 2, 4], dtype=torch.uint8, device=device)[:, None, None, None] > 0
+        allowed = bits & bits.new_tensor([1, 2, 4])[:, None, None, None] > 0
         likelihood = (logits.float().contiguous().softmax(1) * allowed).sum(1, keepdim=True)
         # Mistakes matter in bone, which is a small part of a patch.
         return -5 * ((likelihood + 1e-6).log() * (0.5 + 3 * (greys > 0.9))).mean()
 
-    return batch_loss
+    return Lesson(draw, loss)

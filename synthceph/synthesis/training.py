@@ -11,11 +11,12 @@ from torch.nn import functional
 from synthceph.errors import SynthCephError
 from synthceph.learning.device import mixed_precision
 from synthceph.learning.fields import blur, resized
+from synthceph.learning.lessons import Batch, Lesson, stacked
 from synthceph.learning.model_files import Card, load_model
 from synthceph.learning.muon import Muon
 from synthceph.learning.pack import HELD_OUT, Case
 from synthceph.learning.recipe import Recipe
-from synthceph.learning.training import BatchLoss, Schedule, train
+from synthceph.learning.training import Schedule, train
 from synthceph.progress import Progress
 from synthceph.synthesis.inference import network_hu
 from synthceph.synthesis.network import HU_PER_UNIT, UNet
@@ -45,10 +46,10 @@ def train_synthesis(recipe: Recipe, progress: Progress) -> tuple[nn.Module, Card
         network = NETWORKS[card.network](**card.architecture)
     shape, batch = _PAPER_PATCHES.get(recipe.preset, ((64, 64, 64), 3))
     spacing_mm = card.preprocessing["spacing_mm"]
-    loss = patch_loss(sources, shape, batch, spacing_mm)
+    lesson = patch_lesson(sources, shape, batch, spacing_mm)
     # Early stopping watches fixed patches of the first case, so that the held-out cases choose nothing.
-    validation = patch_loss(sources[:1], shape, batch, spacing_mm) if schedule.patience else None
-    seconds = train(network, loss, schedule, recipe.checkpoint(TASK), progress, validation)
+    validation = patch_lesson(sources[:1], shape, batch, spacing_mm) if schedule.patience else None
+    seconds = train(network, lesson, schedule, recipe.checkpoint(TASK), progress, validation)
     figures["held_out"] = _scores(network, card, held_out)
     record = recipe.record(
         seconds,
@@ -59,7 +60,7 @@ def train_synthesis(recipe: Recipe, progress: Progress) -> tuple[nn.Module, Card
     return network, replace(card, name=recipe.name, training=record, figures=figures)
 
 
-def patch_loss(cases: list[Case], shape: tuple[int, ...], batch: int, spacing_mm: float) -> BatchLoss:
+def patch_lesson(cases: list[Case], shape: tuple[int, ...], batch: int, spacing_mm: float) -> Lesson:
     sources = [PairSource.of(case) if "zte" in case else SimulatedSource.of(case) for case in cases]
     odds = np.array([float(case["weight"]) for case in cases])
 
@@ -69,11 +70,12 @@ def patch_loss(cases: list[Case], shape: tuple[int, ...], batch: int, spacing_mm
         patch = sources[index].patch(shape[turn:] + shape[:turn], spacing_mm, rng)
         return Patch(*(part.permute(*np.roll(range(3), turn)) for part in patch))
 
-    def batch_loss(network: nn.Module, rng: np.random.Generator) -> torch.Tensor:
-        patches = [drawn(index, rng) for index in rng.choice(len(sources), batch, p=odds / odds.sum())]
-        device = next(network.parameters()).device
-        zte, hu, trusted = (torch.stack(part)[:, None].to(device) for part in zip(*patches, strict=True))
-        with mixed_precision(device):
+    def draw(rng: np.random.Generator) -> Batch:
+        return stacked([drawn(index, rng) for index in rng.choice(len(sources), batch, p=odds / odds.sum())])
+
+    def loss(network: nn.Module, *patches: torch.Tensor) -> torch.Tensor:
+        zte, hu, trusted = (part[:, None] for part in patches)
+        with mixed_precision(zte.device):
             answer = network(zte)
         greys, log_error, truth = answer[:, :1].float(), answer[:, 1:].float(), hu / HU_PER_UNIT
         if isinstance(network, PaperNet):
@@ -89,7 +91,7 @@ def patch_loss(cases: list[Case], shape: tuple[int, ...], batch: int, spacing_mm
         weight = 1 + bone + 5 * _far(drawn_bone, true_bone, spacing_mm) + 4 * _far(true_bone, drawn_bone, spacing_mm)
         return 10 * ((miss * weight + 0.2 * doubt) * trusted).mean() + 1.5 * (1 - dice)
 
-    return batch_loss
+    return Lesson(draw, loss)
 
 
 def _far(masks: torch.Tensor, others: torch.Tensor, spacing_mm: float) -> torch.Tensor:
