@@ -89,9 +89,10 @@ def blend(
         for starts in itertools.product(*(axis.starts for axis in axes))
     ]
     if outside:
+        outside = replace(outside, mask=outside.mask.to(device))
         boxes = [box for box in boxes if not outside.mask[box].all()]
     padding = [side for axis, length in zip(axes, volume.shape, strict=True) for side in (axis.end - length, 0)]
-    padded = functional.pad(volume.to(device, plan.device.dtype), padding[::-1])
+    padded = functional.pad(volume.to(device).to(plan.device.dtype), padding[::-1])
 
     total = torch.zeros(len(outside.values), *padded.shape, device=device) if outside else None
     for first in range(0, len(boxes), plan.batch):
@@ -104,9 +105,10 @@ def blend(
             z, y, x = (weight[side.start] for weight, side in zip(weights, box, strict=True))
             total[(slice(None), *box)].addcmul_(result.contiguous().float(), z[:, None, None] * (y[:, None] * x))
     assert total is not None
-    total = total[(slice(None), *map(slice, volume.shape))].cpu()
+    total = total[(slice(None), *map(slice, volume.shape))]
     # Only skipped tiles leave the weights short of 1, and all their voxels are outside.
     if outside:
         for channel, value in zip(total, outside.values, strict=True):
             channel.masked_fill_(outside.mask, value)
-    return total
+    # A GPU writes to pinned memory many times faster than to any other.
+    return torch.empty(total.shape, pin_memory=True).copy_(total) if total.is_cuda else total.cpu()
