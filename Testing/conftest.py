@@ -1,10 +1,8 @@
-import sys
-
 import pytest
 import SimpleITK as sitk
 
 import synthceph
-from support import ROOT, head, jaws_zte
+from support import head, jaws_zte
 from synthceph.cli import main
 
 
@@ -34,26 +32,3 @@ def cli(capsys):
         return main([*map(str, arguments), "--quiet"]), capsys.readouterr().err
 
     return run
-
-
-@pytest.fixture(scope="session")
-def desktop(tmp_path_factory):
-    from host import MODULES, Host
-
-    host = Host(tmp_path_factory.mktemp("slicer"), [ROOT / name for name in MODULES])
-    yield host
-    host.quit()
-
-
-@pytest.fixture
-def host(desktop, monkeypatch):
-    """With an empty scene. An exception in a slot or an observer, which Slicer would swallow, fails the test."""
-    import slicer
-
-    swallowed = []
-    monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: swallowed.append(error))
-    slicer.mrmlScene.Clear()
-    yield desktop
-    slicer.mrmlScene.Clear()
-    if swallowed:
-        raise swallowed[0]

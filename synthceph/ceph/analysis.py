@@ -106,7 +106,7 @@ def measure(
 def midline(points: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The known landmarks among `points`, each pair taken as its midpoint."""
     pairs = {name: [points.get(side) for side in sides_of(name)] for name in LEARNED}
-    middles = {name: np.mean(pair, 0) for name, pair in pairs.items() if all(at is not None for at in pair)}  # type: ignore[arg-type]
+    middles = {name: np.array(pair).mean(0) for name, pair in pairs.items() if all(at is not None for at in pair)}
     return middles | {name: points[name] for name in LEARNED if name in points}
 
 

@@ -97,7 +97,7 @@ def _slices(
         )
         slices = _packed(voxels[block[0] : block[-1] + 1, top:bottom, first:last])
         layer = None
-        for index in block:
+        for index in block.tolist():
             if layers[index] != layer:
                 layer = layers[index]
                 limit = (part[layer] * np.float32(highest)).take(columns[first:last], 1).take(rows[top:bottom], 0)
@@ -117,7 +117,7 @@ def _packed(slices: np.ndarray) -> np.ndarray:
 def _nudged(greys: np.ndarray, axis: int, fraction: float) -> np.ndarray:
     """Slid by a fraction of a voxel, and so one voxel longer."""
     lead = (slice(None),) * axis
-    slid = np.zeros(np.add(greys.shape, np.arange(2) == axis), np.float32)
+    slid = np.zeros([side + (own == axis) for own, side in enumerate(greys.shape)], np.float32)
     np.multiply(greys, np.float32(1 - fraction), out=slid[(*lead, slice(-1))])
     slid[(*lead, slice(1, None))] += greys * np.float32(fraction)
     return slid

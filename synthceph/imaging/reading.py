@@ -5,7 +5,6 @@ import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
@@ -16,7 +15,7 @@ from synthceph.imaging.integrity import nifti_is_whole, stream_is_whole
 from synthceph.imaging.itk_files import decimal_points
 from synthceph.imaging.provenance import NO_SCALE_KEY, with_marks_of
 
-Source: TypeAlias = sitk.Image | str | os.PathLike[str]
+type Source = sitk.Image | str | os.PathLike[str]
 """An image, an image file or a DICOM folder."""
 
 MAX_VOXELS = 1400**3

@@ -2,16 +2,13 @@
 
 import itertools
 from functools import partial
-from typing import TypeVar
 
 import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-Network = TypeVar("Network", bound=nn.Module)
 
-
-def fold_norms(network: Network) -> Network:
+def fold_norms[Network: nn.Module](network: Network) -> Network:
     """Merges, in place, each batch norm into the convolution that precedes it in an `nn.Sequential`."""
     for sequence in [module for module in network.eval().modules() if isinstance(module, nn.Sequential)]:
         for index, (conv, norm) in enumerate(itertools.pairwise(list(sequence))):
@@ -20,7 +17,7 @@ def fold_norms(network: Network) -> Network:
     return network
 
 
-def channels_last(network: Network) -> Network:
+def channels_last[Network: nn.Module](network: Network) -> Network:
     """Reorders the weights in place. A convolution's output takes the layout of its weights."""
     layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
     for parameter in network.parameters():
@@ -29,7 +26,7 @@ def channels_last(network: Network) -> Network:
     return network
 
 
-def on_onednn(network: Network) -> Network:
+def on_onednn[Network: nn.Module](network: Network) -> Network:
     """For a CPU, in place. Torch gives the small, deep levels of one float32 tile to a kernel ten times slower."""
     for conv in network.modules():
         if isinstance(conv, nn.Conv3d) and torch.backends.mkldnn.is_available():

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Generator, Iterable
 from inspect import GEN_RUNNING, getgeneratorstate
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import qt
 import slicer
@@ -12,14 +12,13 @@ from slicer.i18n import tr as _
 from synthceph.errors import CancelledError, SynthCephError
 from synthceph.progress import Progress, silent
 
-Value = TypeVar("Value")
-Steps = Generator[tuple[str, float] | None, None, Value]
+type Steps[Value] = Generator[tuple[str, float] | None, None, Value]
 """Yields a stage and fraction while it waits, or None to be called again at once. It adds nodes only as it ends."""
 
 _POLL_MS = 20
 
 
-def finished(steps: Steps[Value], progress: Progress = silent) -> Value:
+def finished[Value](steps: Steps[Value], progress: Progress = silent) -> Value:
     try:
         while True:
             if report := next(steps):

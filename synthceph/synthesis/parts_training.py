@@ -64,7 +64,7 @@ def _lesson(cases: list[Case]) -> Lesson:
         return network_greys(hu), torch.where(hu < -700, 1 << OTHER, allowed)
 
     def draw(rng: np.random.Generator) -> Batch:
-        return stacked([drawn(index, rng) for index in rng.choice(len(cases), 2, p=odds / odds.sum())])
+        return stacked([drawn(int(index), rng) for index in rng.choice(len(cases), 2, p=odds / odds.sum())])
 
     def loss(network: nn.Module, *batch: torch.Tensor) -> torch.Tensor:
         greys, bits = (part[:, None] for part in batch)

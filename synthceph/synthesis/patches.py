@@ -67,7 +67,7 @@ class SimulatedSource:
         # Some patches are drawn out sideways, noise and all. The network then cannot lean on the 3D shapes of the few
         # heads that it sees, nor take every faint, flat shadow for thin bone.
         if rng.random() < 0.3:
-            kept = rng.choice([1, 1, shape[2] // 8, shape[2] // 3])
+            kept = int(rng.choice([1, 1, shape[2] // 8, shape[2] // 3]))
             zte, hu = (resized(part.narrow(2, (shape[2] - kept) // 2, kept), shape) for part in (zte, hu))
         covered = (indices[..., 0] > -0.5) & (indices[..., 0] < len(self.above_air) - 0.5)
         if rng.random() < 0.1:

@@ -71,7 +71,7 @@ def patch_lesson(cases: list[Case], shape: tuple[int, ...], batch: int, spacing_
         return Patch(*(part.permute(*np.roll(range(3), turn)) for part in patch))
 
     def draw(rng: np.random.Generator) -> Batch:
-        return stacked([drawn(index, rng) for index in rng.choice(len(sources), batch, p=odds / odds.sum())])
+        return stacked([drawn(int(index), rng) for index in rng.choice(len(sources), batch, p=odds / odds.sum())])
 
     def loss(network: nn.Module, *patches: torch.Tensor) -> torch.Tensor:
         zte, hu, trusted = (part[:, None] for part in patches)
