@@ -58,7 +58,10 @@ def template_pose(scan: Scan, *, shows_bone: bool = True) -> Pose:
             f"and {_MIN_LIKENESS} is needed.)"
         )
     if shows_bone and not _bone_is_bright(coarse, template_to_lps):
-        raise SynthCephError("Bone is not bright in this volume, so it is not a CBCT or CT. Give a ZTE to SynthCBCT.")
+        raise SynthCephError(
+            "Bone is not bright where a head has it. Either the volume is not a CBCT or CT, or its voxel size is "
+            "wrong. Give a ZTE to SynthCBCT."
+        )
     rigid = affine(nearest_rotation(template_to_lps[:3, :3]), template_to_lps[:3, 3])
     return Pose(squared_up(scan, np.linalg.inv(rigid)), float(np.linalg.norm(template_to_lps[:3, 0])), likeness)
 

@@ -1,5 +1,6 @@
 """A landmark model, loaded and ready to run."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,7 +71,7 @@ class Locator:
         errors = errors * self.card.preprocessing["uncertainty_gain"]
         on_film = ((film_mm > -1) & (film_mm < np.array(film.greys.shape) * film.pixel_mm + 1)).all(1)
         sure = on_film & (confidences >= _MIN_CONFIDENCE) & (errors <= _MAX_UNCERTAINTY_MM)
-        if sure[_LIPS].all() and np.linalg.norm(np.subtract(*film_mm[_LIPS])) < _MIN_LIPS_APART_MM:
+        if sure[_LIPS].all() and math.dist(*film_mm[_LIPS]) < _MIN_LIPS_APART_MM:
             sure[_LIPS[errors[_LIPS].argmax()]] = False
         return {
             name: Point.found(position, float(error)) if is_sure else Point.unplaced(NOT_FOUND)

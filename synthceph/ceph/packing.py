@@ -118,7 +118,8 @@ class _Field:
 
     def margin(self, points: np.ndarray) -> np.ndarray:
         across = self.radius - np.linalg.norm(points[..., :2] - self.centre, axis=-1)
-        return np.minimum(across, np.minimum(self.top - points[..., 2], points[..., 2] - self.bottom))
+        upright = np.minimum(self.top - points[..., 2], points[..., 2] - self.bottom)
+        return np.minimum(across, upright)
 
 
 def _noisy(head: Head, rng: np.random.Generator) -> Head:

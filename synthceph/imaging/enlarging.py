@@ -32,7 +32,8 @@ class Enlarger:
             for source in np.flatnonzero(weights).tolist():
                 if held[source % 4] != source:
                     held[source % 4] = source
-                    np.matmul(rows @ np.ascontiguousarray(voxels[source]), columns.T, out=window[source % 4])
+                    taller = rows @ np.ascontiguousarray(voxels[source])
+                    np.matmul(taller, columns.T, out=window[source % 4])
                 mix[source % 4] = weights[source]
             yield (mix @ window.reshape(4, -1)).reshape(window.shape[1:])
 

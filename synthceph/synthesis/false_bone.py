@@ -22,11 +22,12 @@ def clear_border(hu: np.ndarray, covered: np.ndarray) -> None:
     )
     at = np.argwhere(~inner & (hu > _DENSEST_SOFT_HU))
     near = tuple((at + steps[:, None]).clip(0, np.array(hu.shape) - 1).T)
-    hu[tuple(at.T)] = np.minimum(hu[tuple(at.T)], np.where(inner[near], hu[near], 0).max(1).clip(min=SOFT_HU))
+    inward, border = np.where(inner[near], hu[near], 0).max(1), tuple(at.T)
+    hu[border] = hu[border].clip(max=inward.clip(min=SOFT_HU))
 
 
 def clear_doubtful_islands(hu: np.ndarray, error: np.ndarray) -> None:
     """Dark fascia and fluid look like faint bone. A true bone has some cortex that the network is sure of."""
     islands = pieces_lacking(hu > _FAINT_HU, hu - 2 * error > BONE_THRESHOLD_HU, _SURE_SHARE)
-    error[islands] = np.maximum(error[islands], hu[islands] - SOFT_HU)
+    error[islands] = error[islands].clip(min=hu[islands] - SOFT_HU)
     hu[islands] = _DENSEST_SOFT_HU

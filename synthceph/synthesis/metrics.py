@@ -31,6 +31,8 @@ def signed_distances(points: np.ndarray, surface: Mesh) -> np.ndarray:
     offsets = points - surface.points[nearest]
     along = np.einsum("ij,ij->i", offsets, surface.point_normals()[nearest])
     beside = np.sqrt(np.maximum(np.einsum("ij,ij->i", offsets, offsets) - along**2, 0))
-    edges = np.diff(surface.points[surface.triangles[::50, :2]], axis=1)
+    ends = surface.triangles[::50, :2]
+    edges = np.diff(surface.points[ends], axis=1)
     radius = 0.7 * np.linalg.norm(edges, axis=-1).mean()
-    return np.copysign(np.hypot(along, np.maximum(beside - radius, 0)), along)
+    distances = np.hypot(along, (beside - radius).clip(min=0))
+    return np.copysign(distances, along)
