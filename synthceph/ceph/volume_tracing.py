@@ -118,8 +118,8 @@ def _found(
 
 def _orientation(pose: Pose, points: dict[str, np.ndarray], given: Matrix | None) -> tuple[Matrix, Orientation]:
     if given is not None:
-        cosine = np.clip(given[0, :3] @ pose.lps_to_head[0, :3], -1, 1)
-        skew = np.degrees(np.arccos(cosine))
+        cosine = given[0, :3] @ pose.lps_to_head[0, :3]
+        skew = np.degrees(np.arccos(cosine.clip(-1, 1)))
         if skew > _MAX_SKEW_DEGREES:
             raise SynthCephError(
                 f"In the given orientation the head is turned {skew:.0f}° from a true lateral view, and at most "

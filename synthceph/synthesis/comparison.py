@@ -81,9 +81,9 @@ def compare(
     outward, inward = signed_distances(ours.points, theirs), signed_distances(theirs.points, ours)
     points = np.vstack([ours.points, theirs.points])
     counted = _at(inner, grid, points)
+    axes = truth.pose.lps_to_head[:3, :3]
     planes = {
-        name: np.array([truth.pose.to_lps(point), normal @ truth.pose.lps_to_head[:3, :3]])
-        for name, (point, normal) in _PLANES.items()
+        name: np.array([truth.pose.to_lps(point), normal @ axes]) for name, (point, normal) in _PLANES.items()
     } | (planes or {})
     above, ahead = ((points - planes[name][0]) @ planes[name][1] > 0 for name in _PLANES)
     regions = {"overall": counted, "maxilla": above, "mandible": ~above, "anterior": ahead, "posterior": ~ahead}
@@ -127,11 +127,9 @@ def _grey_figures(
                 truth.hu_of(greys[box]).clip(max=3000),
                 own.hu_of(resampled(own.image, plane, own.scale.air)[0]).clip(max=3000),
             )
-            tissue, miss = (
-                np.digitize(theirs[counted[box]], [SKIN_HU, BONE_THRESHOLD_HU]),
-                (ours - theirs)[counted[box]],
-            )
-            terms = (None, abs(miss), miss**2, ssim_map(ours, theirs)[counted[box]])
+            counted = counted[box]
+            tissue, miss = np.digitize(theirs[counted], [SKIN_HU, BONE_THRESHOLD_HU]), (ours - theirs)[counted]
+            terms = (None, abs(miss), miss**2, ssim_map(ours, theirs)[counted])
             sums += [np.bincount(tissue, term, len(TISSUES)) for term in terms]
     figures: dict[str, float | None] = {}
     for name, (count, misses, squares, likeness) in zip(
