@@ -15,12 +15,16 @@ from synthceph.imaging.resampling import resampled, shrunk
 from synthceph.learning.fields import blur
 from synthceph.synthesis.network import BRIGHTEST
 
+type _Rounds = tuple[tuple[float, float, float], ...]
+"""Each round's smoothing in mm, and how far the log signal of soft tissue may lie below and above the field."""
+
 _COARSE_MM = 3.0
 _SOFT_TISSUE = 0.97  # As the simulator has it, after haze.
 _RISING = ((40, 0.35, 0.6), (30, 0.35, 0.6), *((sigma_mm, 0.14, 0.22) for sigma_mm in (22, 18, 16, 16)))
 _SINKING = ((16, 0.2, 0.1),) * 4
-"""Each round's smoothing in mm, and how far the log signal of soft tissue may lie below and above the field."""
-_EDGE = 0.07  # In the log signal.
+_PLUNGING = ((16, 0.3, 0.08),) * 4 + _SINKING[:2]
+_EDGE, _FATTY, _SOFT = 0.07, 0.2, -0.3  # In the log signal.
+_MUCH_FAT = 0.04  # As a share of the soft tissue.
 _MARGIN_MM = 4.5
 _NOISE_SPREAD = 0.3  # As a share of the signal. Pure noise has about 0.5.
 _REACH_MM = 39  # No part of a head lies farther from smooth tissue.
@@ -106,10 +110,21 @@ def _shading(greys: torch.Tensor, near: torch.Tensor, spacing: np.ndarray) -> to
     field = torch.full_like(logs, float(greys[near & (greys > greys[near].mean())].median().log()))
     # A voxel at the edge of bone or skin is dimmer than fat too, but is no muscle.
     plain = 1 / (1 + blur((logs - blur(logs, 1)).square(), 0.7) / _EDGE**2)
-    for rounds, trust in ((_RISING, near), (_SINKING, near * plain)):
-        for sigma_mm, below, above in rounds:
-            miss = logs - field
-            weight = trust * torch.exp(-0.5 * (miss / torch.where(miss < 0, below, above)).square().clamp(max=40))
-            sigmas = (sigma_mm / spacing).tolist()
-            field = field + blur(weight * miss, sigmas) / (blur(weight, sigmas) + 0.01)
+    field = _refitted(field, logs, near, _RISING, spacing)
+    field = _refitted(field, logs, near * plain, _SINKING, spacing)
+    # A thick neck has little muscle near its fat. Reaching further down for it would pale the bone of other scans.
+    above = (logs - field)[near]
+    if (above > _FATTY).sum() > _MUCH_FAT * (above > _SOFT).sum():
+        field = _refitted(field, logs, near * plain, _PLUNGING, spacing)
     return field.exp()
+
+
+def _refitted(
+    field: torch.Tensor, logs: torch.Tensor, trust: torch.Tensor, rounds: _Rounds, spacing: np.ndarray
+) -> torch.Tensor:
+    for sigma_mm, below, above in rounds:
+        miss = logs - field
+        weight = trust * torch.exp(-0.5 * (miss / torch.where(miss < 0, below, above)).square().clamp(max=40))
+        sigmas = (sigma_mm / spacing).tolist()
+        field = field + blur(weight * miss, sigmas) / (blur(weight, sigmas) + 0.01)
+    return field
