@@ -20,7 +20,7 @@ from synthceph.imaging.resampling import resampled
 from synthceph.public_data import HELD_OUT_HEAD, REAL_CBCT, head_labels
 from synthceph.synthesis.simulated_scan import simulated_scan
 from synthceph.synthesis.simulator import Scanner
-from synthceph.synthesis.teaching_heads import clean_head
+from synthceph.synthesis.teaching_heads import clean_head, sharpened_coarse_head
 from synthceph.synthesis.zte import Zte
 
 pytestmark = needs_data
@@ -124,11 +124,16 @@ def test_the_real_zte_slice_keeps_its_air_spaces_open_and_its_soft_tissue_free_o
     assert all(np.median(regions[name]) > 500 for name in ("parietal_bone", "occipital_dense"))
 
 
-def test_a_zte_with_bright_fat_is_accepted_and_its_muscle_is_not_dimmed():
-    ct = clean_head(DATA.read_head("edentulous"), 1.5)
+@pytest.mark.parametrize(("neck", "limit"), [("thin", 0.02), ("thick", 0.1)])
+def test_a_zte_with_bright_fat_is_accepted_and_little_muscle_is_dimmed(neck, limit):
+    if neck == "thin":
+        ct = clean_head(DATA.read_head("edentulous"), 1.5)
+    else:
+        path = next(path for path in DATA.coarse_heads(held_out=False) if path.name.startswith("kbp-031"))
+        ct = sharpened_coarse_head(sitk.ReadImage(path), 1.5)
     scan = Zte.of(simulated_scan(ct, Scanner(fat_gain=0.6, haze=0.1)), 1.5)
-    muscle = ndimage.minimum_filter(abs(sitk.GetArrayFromImage(ct) - 50) < 50, 3)
-    assert not scan.objection() and np.mean(scan.on(Grid.of(ct))[0][muscle] < 0.82) < 0.02
+    muscle = ndimage.minimum_filter(abs(sitk.GetArrayFromImage(ct) - 45) < 55, 3)
+    assert not scan.objection() and np.mean(scan.on(Grid.of(ct))[0][muscle] < 0.82) < limit
 
 
 def test_real_t1s_and_cts_are_not_taken_for_zte():

@@ -26,6 +26,7 @@ from synthceph.imaging.geometry import Grid, moved
 from synthceph.imaging.provenance import synthetic_mark
 from synthceph.imaging.resampling import resampled
 from synthceph.learning.model_files import SHIPPED
+from synthceph.synthesis.false_bone import clear_doubtful_islands
 from synthceph.synthesis.simulated_scan import simulated_scan
 from synthceph.synthesis.simulator import Scanner
 from synthceph.synthesis.zte import Zte
@@ -173,3 +174,18 @@ def test_a_wrong_model_folder_is_refused_with_the_cause(tmp_path, damage, cause)
     damage(shutil.copytree(SHIPPED / "synthesis", tmp_path / "model"))
     with pytest.raises(SynthCephError, match=cause):
         synthceph.synthesize(jaws_zte(), model=tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    ("depth", "sure_share", "stays"),
+    [(20, 0.2, True), (20, 0, False), (0, 0.2, False), (0, 0.7, True)],
+    ids=["bone", "fascia", "a dressing", "a bare tooth"],
+)
+def test_an_island_must_be_surer_on_the_skin_than_under_it(depth, sure_share, stays):
+    hu, error = (np.full((60, 60, 60), value, np.float32) for value in (40, 500))
+    hu[:, :10] = -1000
+    island = np.s_[20:40, 10 + depth : 14 + depth, 20:40]
+    hu[island] = 900
+    error[island][: round(20 * sure_share)] = 100
+    clear_doubtful_islands(hu, error, np.ones(hu.shape, bool))
+    assert ((hu[island] > 300) == stays).all()

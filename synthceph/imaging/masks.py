@@ -15,10 +15,10 @@ def main_pieces(mask: np.ndarray, share: float = 1.0) -> np.ndarray:
     return (sizes >= max(share * sizes.max(), 1))[labels]
 
 
-def pieces_lacking(mask: np.ndarray, marked: np.ndarray, share: float) -> np.ndarray:
-    """The pieces of which no more than `share` is marked."""
+def pieces_lacking(mask: np.ndarray, scores: np.ndarray, mean: float) -> np.ndarray:
+    """The pieces whose mean score is no more than `mean`. There is one score for each voxel of the mask."""
     labels, sizes = _pieces(mask)
-    lacking = np.bincount(labels[marked & mask], minlength=len(sizes)) <= share * sizes
+    lacking = np.bincount(labels[mask], scores, len(sizes)) <= mean * sizes
     return lacking[labels] & mask
 
 

@@ -120,7 +120,7 @@ def synthesize(
         hu = linear_hu(*tensors)
     clear_border(hu.numpy(), covered)
     if error is not None:
-        clear_doubtful_islands(hu.numpy(), error.numpy())
+        clear_doubtful_islands(hu.numpy(), error.numpy(), covered)
 
     progress("Segmenting", 0.6)
     with ThreadPoolExecutor(1) as pool:
