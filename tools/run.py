@@ -74,9 +74,9 @@ match sys.argv[1:]:
         # The tests' volumes are too small to keep several threads busy, so two processes take one each.
         os.environ.update(OMP_NUM_THREADS="1", ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS="1")
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # uv leaves compiling to the first import.
-        pytest = ("-m", "pytest", "--numprocesses=2", "--dist=loadfile")
-        run(plain, *pytest, "--ignore=Testing/hosted")
-        run(slicer_python("test"), *pytest, "Testing/hosted")
+        pytest = ("-m", "pytest", "--numprocesses=2")
+        run(plain, *pytest, "--dist=worksteal", "--ignore=Testing/hosted")
+        run(slicer_python("test"), *pytest, "--dist=loadfile", "Testing/hosted")
     case ["benchmark", name, *arguments]:
         install_debian_packages()
         path = os.pathsep.join([str(ROOT), str(ROOT / "Testing")])
