@@ -20,6 +20,7 @@ from synthceph.learning.lessons import Lesson
 from synthceph.learning.muon import Muon, orthogonalised
 from synthceph.learning.pack import Pack
 from synthceph.learning.training import Schedule, train
+from synthceph.synthesis import training
 from synthceph.synthesis.paper_network import PaperNet
 from synthceph.synthesis.simulated_scan import simulated_scan
 from synthceph.synthesis.simulator import Scanner
@@ -126,7 +127,7 @@ def test_fine_tuning_on_two_ranks_improves_on_the_shipped_model(cli, pairs, tmp_
         "--local-addr=127.0.0.1",
         "--nproc-per-node=2",
     ]
-    arguments = ["train", "synthesis", tmp_path / "pack", "-o", tmp_path / "clinic", "--length", "0.02"]
+    arguments = ["train", "synthesis", tmp_path / "pack", "-o", tmp_path / "clinic", "--length", "0.008"]
     subprocess.run([*launch, "-m", "synthceph", *arguments], cwd=ROOT, check=True)
     card = json.loads((tmp_path / "clinic" / "card.json").read_text())
     assert card["figures"]["held_out"]["mae_hu"] < 0.9 * card["figures"]["held_out_before"]["mae_hu"]
@@ -134,14 +135,15 @@ def test_fine_tuning_on_two_ranks_improves_on_the_shipped_model(cli, pairs, tmp_
     assert result.facts["model"].startswith("clinic") and not result.facts["trained_on_simulated_zte"]
 
 
-def test_the_papers_synthesis_preset_trains_and_runs(cli, tmp_path):
-    small = head(np.array([[-15, -15, -100], [15, 15, -70]]), 0.9)
+def test_the_papers_synthesis_preset_trains_and_runs(cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(training._PAPER_PATCHES, "paper", ((16, 64, 64), 3))  # Its 32 take most of a minute.
+    small = head(np.array([[-12, -12, -95], [12, 12, -83]]), 0.9)
     hu, signal = sitk.GetArrayFromImage(small), sitk.GetArrayFromImage(simulated_scan(small)) / 700
     case = {
         "hu": hu,
         "spacing_mm": np.array(0.9),
         "weight": np.array(1.0),
-        "centres": np.array([[16, 16, 16]], np.int16),
+        "centres": np.array([[7, 13, 13]], np.int16),
     }
     pack = Pack(tmp_path / "pack")
     pack.add("heads", "a", **case)
@@ -187,7 +189,7 @@ def test_evaluation_gives_the_papers_tables(cli, labelled, tmp_path):
 
 
 def test_fine_tuning_learns_a_clinics_own_habit_and_forgets_nothing(cli, labelled, traced, tmp_path):
-    assert cli("train", "landmarks", labelled, "-o", tmp_path / "clinic", "--pixel-size", 0.2, "--length", 0.04) == (
+    assert cli("train", "landmarks", labelled, "-o", tmp_path / "clinic", "--pixel-size", 0.2, "--length", 0.03) == (
         0,
         "",
     )
@@ -196,5 +198,5 @@ def test_fine_tuning_learns_a_clinics_own_habit_and_forgets_nothing(cli, labelle
     assert set(positions(tuned.points)) == set(LEARNED) and mean_miss(tuned, positions(traced.landmarks)) < 1
 
     pack = next((tmp_path / "clinic-work").glob("pack-*"))
-    assert cli("train", "landmarks", pack, "-o", tmp_path / "paper", "--preset", "paper", "--length", 0.003) == (0, "")
+    assert cli("train", "landmarks", pack, "-o", tmp_path / "paper", "--preset", "paper", "--length", 0.001) == (0, "")
     assert json.loads((tmp_path / "paper" / "card.json").read_text())["figures"]["held_out"]["mre_mm"] < 80

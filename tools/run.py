@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -69,14 +70,16 @@ match sys.argv[1:]:
     case ["test"]:
         install_debian_packages()
         plain = plain_python("test")
-        for check in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]):
-            run(plain, "-m", *check)
+        with ThreadPoolExecutor() as pool:
+            hosted = pool.submit(slicer_python, "test")
+            for check in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]):
+                run(plain, "-m", *check)
         # The tests' volumes are too small to keep several threads busy, so two processes take one each.
         os.environ.update(OMP_NUM_THREADS="1", ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS="1")
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # uv leaves compiling to the first import.
         pytest = ("-m", "pytest", "--numprocesses=2")
         run(plain, *pytest, "--dist=worksteal", "--ignore=Testing/hosted")
-        run(slicer_python("test"), *pytest, "--dist=loadfile", "Testing/hosted")
+        run(hosted.result(), *pytest, "--dist=loadfile", "Testing/hosted")
     case ["benchmark", name, *arguments]:
         install_debian_packages()
         path = os.pathsep.join([str(ROOT), str(ROOT / "Testing")])

@@ -6,8 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from support import ROOT
 
 SHIPPED = ("SynthCBCT", "CephLandmarks", "synthceph")
@@ -85,11 +83,15 @@ def test_cmake_lays_out_every_shipped_file_and_the_self_tests_pass_there(tmp_pat
     assert self_tests(tmp_path, built) == built / "synthceph" / "__init__.py"
 
 
-@pytest.mark.parametrize("source", [built_wheel, git_url])
-def test_the_demo_runs_when_installed_outside_the_checkout(tmp_path, source):
-    requirement = source(tmp_path / "source")
-    options = ("--no-deps", "--no-index", "--no-build-isolation", "--target", tmp_path / "site")
-    run(sys.executable, "-m", "pip", "install", *options, requirement, cwd=tmp_path)
+def installed(source, site):
+    options = ("--no-deps", "--no-index", "--no-build-isolation", "--no-compile", "--target", site)
+    run(sys.executable, "-m", "pip", "install", *options, source(site.with_suffix(".source")), cwd=site.parent)
+    files = (path for folder in ("bin", "synthceph") for path in (site / folder).rglob("*") if path.is_file())
+    return {path.relative_to(site): path.read_bytes() for path in files}
+
+
+def test_a_wheel_and_a_git_url_install_the_same_and_the_demo_runs_outside_the_checkout(tmp_path):
+    assert installed(built_wheel, tmp_path / "site") == installed(git_url, tmp_path / "other")
     run(tmp_path / "site" / "bin" / "synthceph", "demo", "-o", tmp_path / "out", cwd=tmp_path, path=tmp_path / "site")
     assert json.loads((tmp_path / "out" / "demo_head" / "result.json").read_text())["summary"]["placed"] == 15
     assert (tmp_path / "out" / "demo_zte" / "bone.stl").stat().st_size > 5e6
